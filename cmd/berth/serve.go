@@ -63,6 +63,7 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&service.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10", "image of placeholder pods")
 	flags.BoolVar(&config.MarkReservedNodes, "mark-reserved-nodes", false, "keep Cluster Autoscaler and Karpenter from removing reserved nodes")
 	flags.BoolVar(&config.TrustUserInfo, "trust-user-info", false, "take a pod's user from yunikorn.apache.org/user.info, not its service account")
+	flags.StringSliceVar(&config.DaemonSetNamespaces, "daemonset-namespace", nil, "namespace whose DaemonSets are in no queue; repeat for more (default: every namespace)")
 	flags.Float32Var(&service.QPS, "kube-api-qps", 0, "writes a second, not counting events (default: the API server's own limits apply)")
 	flags.IntVar(&service.Burst, "kube-api-burst", 1000, "writes that may exceed --kube-api-qps at once")
 	flags.TextVar(&o.logLevel, "log-level", zapcore.InfoLevel, "`level` of the log: debug, info, warn or error")
@@ -70,6 +71,11 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 
 func (o *serveOptions) check() error {
 	service := o.service
+	for _, namespace := range service.Engine.DaemonSetNamespaces {
+		if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
+			return fmt.Errorf("--daemonset-namespace %q: %s", namespace, strings.Join(faults, "; "))
+		}
+	}
 	switch faults := validation.IsDNS1123Label(service.Engine.Namespace); {
 	case len(faults) > 0:
 		return fmt.Errorf("--namespace %q: %s", service.Engine.Namespace, strings.Join(faults, "; "))

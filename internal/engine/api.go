@@ -42,6 +42,8 @@ type Config struct {
 	MarkReservedNodes bool
 	// TrustUserInfo takes the user from YuniKorn's annotation.
 	TrustUserInfo bool
+	// DaemonSetNamespaces, unless empty, are the only ones whose DaemonSets are in no queue.
+	DaemonSetNamespaces []string
 }
 
 // PodRef names one pod, and no later pod of the same name.

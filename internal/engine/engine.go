@@ -65,6 +65,10 @@ type Engine struct {
 	// running counts the bound pods of each priority that are in an application.
 	running map[int32]int
 
+	// daemonSets has each one's namespace. pretenders name one, and are not exempt.
+	daemonSets map[types.UID]string
+	pretenders byAge[*pod]
+
 	apps            map[appKey]*app
 	gangs, rejected byAge[*app]
 	memories        map[appKey]*memory
@@ -117,6 +121,7 @@ func New(config Config, now time.Time) *Engine {
 		holdsInDoubt:     map[*eviction]*claim{},
 		deleted:          map[types.UID]bool{},
 		running:          map[int32]int{},
+		daemonSets:       map[types.UID]string{},
 		apps:             map[appKey]*app{},
 		memories:         map[appKey]*memory{},
 		podGroups:        map[gang.PodGroupKey]gang.PodGroup{},

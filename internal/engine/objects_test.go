@@ -65,6 +65,13 @@ func (w *world) newPod(name string, options settings) *v1.Pod {
 		Spec:       v1.PodSpec{SchedulerName: options["scheduler"], Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: resourcesOf(options)}}}},
 	}
 	w.identify(p)
+	if options.has("daemon") {
+		if !options.has("of") {
+			w.setDaemonSet(name, options)
+		}
+		set := cmp.Or(options["of"], name)
+		p.OwnerReferences = []metav1.OwnerReference{ownedBy("DaemonSet", set, types.UID(set))}
+	}
 	if options.has("owner") {
 		p.OwnerReferences = []metav1.OwnerReference{ownedBy("Pod", options["owner"], w.pod(options["owner"]).UID)}
 	}
@@ -103,6 +110,8 @@ func changePod(p *v1.Pod, options settings) {
 			p.Spec.NodeName = value
 		case "rack":
 			p.Spec.NodeSelector = map[string]string{"rack": value}
+		case "revision":
+			p.Labels["controller-revision-hash"] = value
 		case "daemon":
 			pinTo(p, value)
 		case "is":
@@ -125,7 +134,6 @@ func taskGroups(short string) string {
 }
 
 func pinTo(p *v1.Pod, node string) {
-	p.OwnerReferences = []metav1.OwnerReference{ownedBy("DaemonSet", "agent", "agent")}
 	p.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{
 		NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{{Key: "metadata.name", Operator: v1.NodeSelectorOpIn, Values: []string{node}}}}},
 	}}}
@@ -175,4 +183,14 @@ func (w *world) setPodGroup(name string, options settings) {
 		declaration.Quota = resources.FromList(resourcesOf(options))
 	}
 	w.engine.SetPodGroup(gang.PodGroup{Key: gang.PodGroupKey{Dialect: gang.Coscheduling, Namespace: "ns", Name: name}, Declaration: declaration})
+}
+
+func (w *world) setDaemonSet(name string, options settings) {
+	w.daemonSets[types.UID(name)] = cmp.Or(options["namespace"], "ns")
+	w.engine.SetDaemonSet(w.daemonSets[types.UID(name)], types.UID(name))
+}
+
+func (w *world) deleteDaemonSet(name string, _ settings) {
+	delete(w.daemonSets, types.UID(name))
+	w.engine.DeleteDaemonSet(types.UID(name))
 }

@@ -14,7 +14,7 @@ const shownPerClass = 100
 // ShouldPark reports whether a new pod's queue already has more waiting than
 // it can start, so that kube-scheduler is better off not seeing the pod yet.
 func (e *Engine) ShouldPark(record *Pod) bool {
-	if !e.serves(record) || record.Node != "" || record.requiredNode != "" || e.isSystem(record.Namespace) {
+	if !e.serves(record) || record.Node != "" || record.daemonNode != "" || e.isSystem(record.Namespace) {
 		return false
 	}
 	leaf := e.leafFor(record)

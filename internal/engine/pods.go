@@ -20,6 +20,8 @@ type pod struct {
 	age
 	app   *app   // nil for required-node pods and those of other schedulers
 	group *group // nil unless it is in a task group of a gang
+	// requiredNode is set for a DaemonSet's pod that is exempt from queues.
+	requiredNode string
 
 	node    *node // nil until it is bound
 	boundAt time.Time
@@ -78,6 +80,9 @@ func (p *pod) isDoomed() bool  { return p.isLeaving() || p.eviction != nil }
 func (p *pod) stays() bool     { return p.isBound() && !p.isDoomed() }
 func (p *pod) isRunning() bool { return p.isBound() && !p.isLeaving() }
 
+// pinned reports whether the pod stays for as long as its node does.
+func (p *pod) pinned() bool { return p.requiredNode != "" || p.mirror }
+
 // isStuck reports whether kube-scheduler turned a waiting pod away for a cause
 // that room would not cure, such as a missing volume.
 func (p *pod) isStuck() bool { return p.unschedulable && !p.blamesRoom && !p.asked }
@@ -97,6 +102,10 @@ func (e *Engine) SetPod(record *Pod) {
 	default:
 		p.hearsay = false
 		e.updatePod(p, record)
+		e.reviewExemption(e.pods[record.UID])
+		if p.requiredNode != "" {
+			e.reviewPretenders()
+		}
 	}
 }
 
@@ -117,6 +126,9 @@ func (e *Engine) podEnded(uid types.UID, succeeded bool) {
 	}
 	e.rememberGone(uid)
 	e.removePod(p, succeeded)
+	if p.requiredNode != "" {
+		e.reviewPretenders()
+	}
 }
 
 func (e *Engine) serves(record *Pod) bool {
@@ -124,8 +136,11 @@ func (e *Engine) serves(record *Pod) bool {
 }
 
 func (e *Engine) addPod(record *Pod) *pod {
-	p := &pod{Pod: record, age: e.nextAge(record.created), stamped: unstamped}
+	p := &pod{Pod: record, age: e.nextAge(record.created), stamped: unstamped, requiredNode: e.exemptNode(record)}
 	e.pods[record.UID] = p
+	if p.requiredNode != record.daemonNode {
+		e.pretenders.add(p)
+	}
 	if record.Node == "" {
 		p.attempt = &attempt{queuedAt: e.now, asked: e.recovering, refused: record.unschedulable, nomination: record.steeredTo}
 		e.addWaiting(p)
@@ -288,6 +303,7 @@ func (e *Engine) noteLeaving(p *pod) {
 
 func (e *Engine) removePod(p *pod, succeeded bool) {
 	delete(e.pods, p.UID)
+	e.pretenders.remove(p)
 	if succeeded && p.isBinding() {
 		e.confirm(p, p.bindingTo) // the informer skipped its whole run
 	}

@@ -36,7 +36,7 @@ type Pod struct {
 	scheduler, serviceAccount, userInfo string
 	controller                          controller
 	priorityClass                       string
-	requiredNode                        string
+	daemonNode, revision                string // set if it says that it is a DaemonSet's
 	nominated, steeredTo                string
 	placeholderOf                       *placeholderRef
 
@@ -48,7 +48,7 @@ type Pod struct {
 	unschedulable, blamesRoom        bool
 	gated, gatedByOthers             bool
 	hasClaims, neverPreempts         bool
-	protected                        bool
+	protected, mirror                bool
 }
 
 // controller is a pod's controlling owner.
@@ -80,8 +80,9 @@ func ReadPod(object *v1.Pod) *Pod {
 		protected:     forbidsPreemption(object.Annotations),
 	}
 	p.readTimes(object)
+	_, p.mirror = object.Annotations[v1.MirrorPodAnnotationKey]
 	if p.controller.kind == "DaemonSet" {
-		p.requiredNode = pinnedNode(object.Spec.Affinity)
+		p.daemonNode, p.revision = pinnedNode(object.Spec.Affinity), object.Labels[appsv1.ControllerRevisionHashLabelKey]
 	}
 	if gangID, group, ok := gang.ReadPlaceholderPod(object); ok {
 		p.placeholderOf = &placeholderRef{gangID, group}
@@ -176,9 +177,6 @@ func forbidsPreemption(annotations map[string]string) bool {
 
 // ended reports whether the pod takes no room and never will.
 func (p *Pod) ended() bool { return p.finished || p.terminating && p.Node == "" }
-
-// pinned reports whether the pod stays for as long as its node does.
-func (p *Pod) pinned() bool { return p.controller.kind == "DaemonSet" || p.controller.kind == "Node" }
 
 // lasting reports whether the pod is a service, which does not finish.
 func (p *Pod) lasting() bool {

@@ -40,9 +40,7 @@ func (e *Engine) nudgeMembers(c *claim) {
 // wake changes an annotation. If the member's node was not in the last sample,
 // it also nominates that node, which kube-scheduler then offers first.
 func (e *Engine) wake(p *pod) {
-	e.patches++
-	token := strconv.FormatInt(e.now.UnixMilli(), 36) + "." + strconv.FormatUint(e.patches, 36)
-	patch := PatchPod{Pod: p.PodRef, Annotations: map[string]string{WakeAnnotation: token}}
+	patch := e.wakePatch(p)
 	if n := p.placeholder.node; n != nil && p.missed != nil && e.ledger.Len() >= sampleFrom {
 		p.nomination = n.Name
 		e.nominees.add(p)
@@ -51,6 +49,12 @@ func (e *Engine) wake(p *pod) {
 	p.refused, p.wokenAt = false, e.now
 	e.noteQueued(p)
 	e.emit(patch)
+}
+
+func (e *Engine) wakePatch(p *pod) PatchPod {
+	e.patches++
+	token := strconv.FormatInt(e.now.UnixMilli(), 36) + "." + strconv.FormatUint(e.patches, 36)
+	return PatchPod{Pod: p.PodRef, Annotations: map[string]string{WakeAnnotation: token}}
 }
 
 func (e *Engine) noteQueued(p *pod) {

@@ -25,28 +25,30 @@ type world struct {
 	now    time.Time
 	out    []string
 
-	nodes    map[string]*v1.Node
-	pods     map[string]*v1.Pod
-	stale    map[string]*v1.Pod // known only to kube-scheduler
-	queues   *queues.Config
-	saved    string
-	inFlight []Effect
-	calls    map[CallID]string
-	aliases  map[string]string
-	created  int
+	nodes      map[string]*v1.Node
+	pods       map[string]*v1.Pod
+	stale      map[string]*v1.Pod // known only to kube-scheduler
+	daemonSets map[types.UID]string
+	queues     *queues.Config
+	saved      string
+	inFlight   []Effect
+	calls      map[CallID]string
+	aliases    map[string]string
+	created    int
 }
 
 func newWorld(t testing.TB) *world {
 	w := &world{
-		t:       t,
-		config:  Config{Namespace: "berth-system", SchedulerNames: []string{v1.DefaultSchedulerName}, PlaceholderPodsAfter: Never},
-		now:     time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
-		nodes:   map[string]*v1.Node{},
-		pods:    map[string]*v1.Pod{},
-		stale:   map[string]*v1.Pod{},
-		queues:  queues.Default(),
-		calls:   map[CallID]string{},
-		aliases: map[string]string{},
+		t:          t,
+		config:     Config{Namespace: "berth-system", SchedulerNames: []string{v1.DefaultSchedulerName}, PlaceholderPodsAfter: Never},
+		now:        time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		nodes:      map[string]*v1.Node{},
+		pods:       map[string]*v1.Pod{},
+		stale:      map[string]*v1.Pod{},
+		daemonSets: map[types.UID]string{},
+		queues:     queues.Default(),
+		calls:      map[CallID]string{},
+		aliases:    map[string]string{},
 	}
 	w.restart()
 	return w
@@ -76,6 +78,7 @@ func (w *world) command(verb, rest string) {
 		"node": w.setNode, "delete-node": w.deleteNode, "pod": w.setPod, "delete": w.deletePod,
 		"filter": w.filter, "schedule": w.schedule, "bind": w.bind, "preempt": w.preempt, "prioritize": w.prioritize,
 		"budget": w.setBudget, "podgroup": w.setPodGroup, "park": w.park, "why": w.why, "rumour": w.rumour,
+		"daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
 	}
 	switch verb {
 	case "queues":
@@ -138,6 +141,9 @@ func (w *world) configure(options settings) {
 	if options.has("placeholder-pods-after") {
 		w.config.PlaceholderPodsAfter = must(time.ParseDuration(options["placeholder-pods-after"]))
 	}
+	if options.has("daemonset-namespaces") {
+		w.config.DaemonSetNamespaces = strings.Split(options["daemonset-namespaces"], ",")
+	}
 	if options.has("mark") {
 		w.config.MarkReservedNodes = options["mark"] == "yes"
 	}
@@ -152,6 +158,9 @@ func (w *world) restart() {
 		}
 	}
 	w.engine.SetQueues(w.queues)
+	for uid, namespace := range w.daemonSets {
+		w.engine.SetDaemonSet(namespace, uid)
+	}
 	for _, n := range w.nodes {
 		w.engine.SetNode(ReadNode(n))
 	}

@@ -43,6 +43,7 @@ func newCluster(s *Service) cluster {
 		c.queueFile, c.namespaces, c.nodes, c.pods,
 		newMirror(s, priorityClassKind(s.clients)),
 		newMirror(s, budgetKind(s.clients)),
+		newMirror(s, daemonSetKind(s.clients.dynamic, s.options.Log)),
 	}
 	for _, k := range podGroupKinds(s.clients.dynamic, s.options.Log) {
 		c.mirrors = append(c.mirrors, newMirror(s, k))

@@ -58,7 +58,7 @@ func newFakeService(options Options) (*Service, *fakeAPI) {
 	api.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
 		return api.down.Load(), nil, errors.New("connection refused")
 	})
-	listKinds := map[schema.GroupVersionResource]string{}
+	listKinds := map[schema.GroupVersionResource]string{daemonSetResource: "DaemonSetList"}
 	for _, group := range gang.PodGroupAPIs() {
 		listKinds[group.Resource] = "PodGroupList"
 	}

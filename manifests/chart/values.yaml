@@ -17,6 +17,10 @@ queues: ""
 # grants the right to patch nodes.
 markReservedNodes: false
 
+# The pods of DaemonSets are in no queue. List namespaces here to allow that in
+# those alone. Empty means every namespace.
+daemonSetNamespaces: []
+
 # Further flags of `berth serve`, such as --placeholder-pods-after=never.
 extraArgs: []
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -49,10 +50,18 @@ func membersOf(name string, size int, cpu string, options ...sandbox.PodOption) 
 	return sandbox.Pods(name, size, cpu, sandbox.Gang(name, size), allOf(options...))
 }
 
-// daemon creates the pod that a DaemonSet would, for one node.
+// daemon creates a DaemonSet, and the pod that its controller would for one node.
 func (c *cluster) daemon(name, node, cpu string, options ...sandbox.PodOption) []*v1.Pod {
 	c.t.Helper()
-	return c.pod(name, cpu, sandbox.DaemonOn(node), allOf(options...))
+	template := templateOf(sandbox.Pod(name, cpu, restartsAlways))
+	template.Labels = map[string]string{"daemon": name}
+	set, err := c.Client.AppsV1().DaemonSets(metav1.NamespaceDefault).Create(c.t.Context(), &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       appsv1.DaemonSetSpec{Selector: metav1.SetAsLabelSelector(template.Labels), Template: template},
+	}, metav1.CreateOptions{})
+	c.must("creating the DaemonSet", err)
+	owned := func(pod *v1.Pod) { pod.OwnerReferences[0].UID = set.UID }
+	return c.pod(name, cpu, sandbox.DaemonOn(node), owned, allOf(options...))
 }
 
 // spark is a declared gang whose driver creates the executors.

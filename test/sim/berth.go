@@ -115,8 +115,16 @@ func (b *berth) podChanged(old, p *pod) {
 			return
 		}
 		b.w.log("berth", "sees %v", p)
+		b.knowDaemonSetOf(p)
 		b.engine.SetPod(engine.ReadPod(p.object()))
 	})
+}
+
+// knowDaemonSetOf models a watch of DaemonSets that is never behind their pods.
+func (b *berth) knowDaemonSetOf(p *pod) {
+	if p.job.kind == daemon {
+		b.engine.SetDaemonSet(p.Namespace, p.job.uid)
+	}
 }
 
 func (b *berth) nodeChanged(old, n *node) {
@@ -159,6 +167,7 @@ func (b *berth) queuesChanged(_, file *queueFile) {
 func (b *berth) filter(p *pod, nodes []string) []string {
 	var result engine.FilterResult
 	b.step(func() {
+		b.knowDaemonSetOf(p)
 		result = b.engine.Filter(engine.FilterRequest{Pod: engine.ReadPod(p.object()), Nodes: nodes})
 		b.w.log("berth", "filter %s(%s) %v: %v %s", p.Name, p.UID, nodes, result.Nodes, result.Reason)
 		b.judge.filtered(p, nodes, result)
@@ -173,6 +182,7 @@ func (b *berth) prioritize(p *pod, nodes []string) (scores []int64) {
 
 func (b *berth) preempt(p *pod, candidates map[string][]types.UID) (allowed map[string][]types.UID) {
 	b.step(func() {
+		b.knowDaemonSetOf(p)
 		allowed = b.engine.Preempt(engine.ReadPod(p.object()), candidates)
 		b.w.log("berth", "preempt for %s %v: %v", p.Name, candidates, allowed)
 		b.judge.preempted(p, candidates, allowed)

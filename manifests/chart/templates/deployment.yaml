@@ -45,6 +45,9 @@ spec:
             {{- range .Values.schedulerNames }}
             - --scheduler-name={{ . }}
             {{- end }}
+            {{- range .Values.daemonSetNamespaces }}
+            - --daemonset-namespace={{ . }}
+            {{- end }}
             {{- if .Values.markReservedNodes }}
             - --mark-reserved-nodes
             {{- end }}
