@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [browser, failover]
+  build-tags: [failover]
   allow-parallel-runners: true
 
 linters:

@@ -17,7 +17,7 @@ install = if command -v micromamba >/dev/null; \
 	then micromamba create --yes --quiet --prefix '$(dir $(@D))' --override-channels --channel conda-forge $(1)=$(3); \
 	else GOBIN='$(@D)' go install $(2)@v$(3); fi
 
-.PHONY: help build test test-page verify fmt demo bench bench-engine deflake soak study
+.PHONY: help build test test-page test-tools verify tidy fmt demo bench bench-engine deflake soak study
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,7 +34,10 @@ test: $(HELM) ## Run unit and end-to-end tests with the race detector (PKG=, RUN
 	$(TEST) -count 1 -tags '$(TAGS)' $(PKG)
 
 test-page: ## Test the status page in a browser; needs chromium on PATH
-	$(TEST) -count 1 -tags browser ./internal/status/...
+	cd tools && $(TEST) -count 1 ./page
+
+test-tools: ## Run every test of the module in tools/, the page's too
+	cd tools && $(TEST) -count 1 ./...
 
 deflake: $(HELM) ## Repeat tests in random order until one fails (PKG=, RUN=, TAGS=, COUNT=20, ARGS=)
 	$(TEST) -count $(or $(COUNT),20) -shuffle on -failfast -tags '$(TAGS)' $(PKG) $(ARGS)
@@ -45,14 +48,20 @@ soak: ## Run the simulation at length (STEPS=10000000, FROM=first seed)
 study: ## Compare Berth with FIFO and first fit on simulated GPU jobs (SEEDS=3)
 	@go run ./test/sim/study $(if $(SEEDS),-seeds $(SEEDS))
 
-verify: $(LINT) $(HELM) ## Check formatting, go vet, golangci-lint and go.mod
+verify: $(LINT) $(HELM) ## Check formatting, go vet, golangci-lint and go.mod, in both modules
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run make fmt: $$unformatted"; exit 1; }
-	go vet -tags browser,failover ./...
+	go vet -tags failover ./...
 	'$(LINT)' run
 	go mod tidy -diff
+	cd tools && go vet ./... && '$(LINT)' run && go mod tidy -diff
+
+tidy: ## Tidy both modules; tools/ follows the versions in go.mod
+	go mod tidy
+	cd tools && go mod tidy
 
 fmt: $(LINT) ## Format the code and sort its imports
 	'$(LINT)' fmt
+	cd tools && '$(LINT)' fmt
 
 demo: ## Show Berth at work on a real control plane (KEEP=1 leaves it running)
 	@go run ./test/demo $(if $(KEEP),-keep)

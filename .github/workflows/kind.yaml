@@ -19,8 +19,8 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - name: Install the kind that go.mod names
-        run: go install "sigs.k8s.io/kind@$(go list -m -f '{{.Version}}' sigs.k8s.io/kind)"
+      - name: Install the kind that tools/go.mod names
+        run: go install "sigs.k8s.io/kind@$(go -C tools list -m -f '{{.Version}}' sigs.k8s.io/kind)"
       - run: make e2e-kind
       - if: failure()
         uses: actions/upload-artifact@v4

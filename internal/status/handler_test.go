@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth/berth/internal/status/statustest"
 )
 
 func request(handler http.Handler, method, host, target string) *httptest.ResponseRecorder {
@@ -75,7 +77,7 @@ func TestWireFormat(t *testing.T) {
 	for name, tc := range tests {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				got := get(NewHandler(&fakeBerth{snapshot: smallCluster(), standby: tc.standby}), tc.target)
+				got := get(NewHandler(&statustest.Berth{Shows: statustest.SmallCluster(), Standby: tc.standby}), tc.target)
 				if got.Code != tc.wantCode {
 					t.Errorf("status %d, want %d", got.Code, tc.wantCode)
 				}
@@ -104,7 +106,7 @@ func TestOnlyLocalReadsAreServed(t *testing.T) {
 		{"POST", "localhost", "/api/v1/queues", 405},
 		{"GET", "localhost", "/api/v2/queues", 404},
 	}
-	handler := NewHandler(&fakeBerth{snapshot: smallCluster()})
+	handler := NewHandler(&statustest.Berth{Shows: statustest.SmallCluster()})
 	for _, tc := range tests {
 		got := request(handler, tc.method, tc.host, tc.target)
 		if policy := got.Header().Get("Content-Security-Policy"); got.Code != tc.want || !strings.HasPrefix(policy, "default-src 'none'") {
@@ -115,7 +117,7 @@ func TestOnlyLocalReadsAreServed(t *testing.T) {
 
 func TestRequestsWithinASecondShareASnapshot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		berth := &fakeBerth{snapshot: smallCluster()}
+		berth := &statustest.Berth{Shows: statustest.SmallCluster()}
 		handler := NewHandler(berth)
 		for want := 1; want <= 3; want++ {
 			var readers sync.WaitGroup
@@ -123,8 +125,8 @@ func TestRequestsWithinASecondShareASnapshot(t *testing.T) {
 				readers.Go(func() { get(handler, "/api/v1/"+route) })
 			}
 			readers.Wait()
-			if berth.snapshots != want {
-				t.Fatalf("%d snapshots in %d seconds", berth.snapshots, want)
+			if berth.Snapshots != want {
+				t.Fatalf("%d snapshots in %d seconds", berth.Snapshots, want)
 			}
 			time.Sleep(time.Second)
 		}
@@ -132,10 +134,10 @@ func TestRequestsWithinASecondShareASnapshot(t *testing.T) {
 }
 
 func TestReplicaAnswersAsSoonAsItActs(t *testing.T) {
-	berth := &fakeBerth{standby: true}
+	berth := &statustest.Berth{Standby: true}
 	handler := NewHandler(berth)
 	get(handler, "/api/v1/queues")
-	berth.standby = false
+	berth.Standby = false
 	if got := get(handler, "/api/v1/queues").Code; got != http.StatusOK {
 		t.Errorf("status %d, want 200", got)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/internal/status/statustest"
 )
 
 // samples scrapes Berth's own series, as name{labels} to value.
@@ -35,7 +36,7 @@ func samples(t *testing.T, metrics *Metrics) map[string]string {
 }
 
 func TestMetricValues(t *testing.T) {
-	metrics := NewMetrics(&fakeBerth{snapshot: smallCluster()})
+	metrics := NewMetrics(&statustest.Berth{Shows: statustest.SmallCluster()})
 	metrics.ObserveHook("filter", 2*time.Millisecond)
 	want := map[string]string{
 		`berth_acting`: "1",
@@ -84,7 +85,7 @@ func TestMetricValues(t *testing.T) {
 }
 
 func TestStandbyReportsNoBooks(t *testing.T) {
-	got := samples(t, NewMetrics(&fakeBerth{standby: true}))
+	got := samples(t, NewMetrics(&statustest.Berth{Standby: true}))
 	maps.DeleteFunc(got, func(series, _ string) bool { return strings.HasPrefix(series, "berth_hook_") })
 	if diff := cmp.Diff(map[string]string{"berth_acting": "0"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -92,14 +93,14 @@ func TestStandbyReportsNoBooks(t *testing.T) {
 }
 
 func TestLabelsAreBounded(t *testing.T) {
-	snapshot := largeCluster(100, 10_000, 1000)
+	snapshot := statustest.LargeCluster(100, 10_000, 1000)
 	snapshot.Queues = append(snapshot.Queues, engine.QueueView{Path: "root.zoo.in-the-file"})
 	for i := range snapshot.Nodes {
 		node, queue := &snapshot.Nodes[i], &snapshot.Queues[i]
 		node.Allocatable = node.Allocatable.Add(resources.Of(resources.Name(fmt.Sprint("example.com/offered-", i)), 1))
 		queue.Waiting = resources.Of(resources.Name(fmt.Sprint("example.com/invented-", i)), 1)
 	}
-	got := samples(t, NewMetrics(&fakeBerth{snapshot: snapshot}))
+	got := samples(t, NewMetrics(&statustest.Berth{Shows: snapshot}))
 	if limit := 200*(2*12+3) + 200; len(got) > limit {
 		t.Errorf("%d series, want at most %d", len(got), limit)
 	}
@@ -116,7 +117,7 @@ func TestLabelsAreBounded(t *testing.T) {
 
 func TestLastCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		metrics := NewMetrics(&fakeBerth{})
+		metrics := NewMetrics(&statustest.Berth{})
 		metrics.ObserveHook("bind", 0)
 		time.Sleep(time.Minute)
 		metrics.ObserveHook("bind", 0)
@@ -153,7 +154,7 @@ func selects(series, name, matchers string) bool {
 }
 
 func TestEveryMetricInUseExists(t *testing.T) {
-	all := slices.Collect(maps.Keys(samples(t, NewMetrics(&fakeBerth{snapshot: smallCluster()}))))
+	all := slices.Collect(maps.Keys(samples(t, NewMetrics(&statustest.Berth{Shows: statustest.SmallCluster()}))))
 	for _, path := range []string{"manifests/monitoring/alerts.yaml", "manifests/monitoring/dashboard.json", "docs/observing.md"} {
 		selectors := selectorPattern.FindAllStringSubmatch(readFile(t, "../../"+path), -1)
 		if len(selectors) == 0 {
@@ -169,7 +170,7 @@ func TestEveryMetricInUseExists(t *testing.T) {
 
 func TestEveryMetricIsDocumented(t *testing.T) {
 	manual := readFile(t, "../../docs/observing.md")
-	scraped := get(NewMetrics(&fakeBerth{snapshot: smallCluster()}).Handler(), "/metrics").Body.String()
+	scraped := get(NewMetrics(&statustest.Berth{Shows: statustest.SmallCluster()}).Handler(), "/metrics").Body.String()
 	for _, family := range regexp.MustCompile(`# TYPE (berth_\w+)`).FindAllStringSubmatch(scraped, -1) {
 		if !strings.Contains(manual, "`"+family[1]+"`") {
 			t.Errorf("docs/observing.md leaves out %s", family[1])

@@ -1,6 +1,4 @@
-//go:build browser
-
-package status
+package page
 
 import (
 	"testing"
@@ -9,6 +7,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/status/statustest"
 )
 
 // mapShares gives the percentage of the map's paint, to the nearest five, that
@@ -28,7 +27,7 @@ const mapShares = `(() => {
 })()`
 
 func TestPageShowsTheCluster(t *testing.T) {
-	page := open(t, &fakeBerth{snapshot: smallCluster()})
+	page := open(t, &statustest.Berth{Shows: statustest.SmallCluster()})
 	page.shows("#summary", "cpu 33% of 12 Waiting 1 gang 3 pods in all")
 	page.shows("#queues tbody tr", "mlDraining 2.5 / 7 0 0 / 0 2 3")
 	page.until(`document.querySelector("#queues tbody tr:last-child rect.used").getAttribute("width")`, "35.7%")
@@ -50,32 +49,32 @@ func TestPageShowsTheCluster(t *testing.T) {
 }
 
 func TestPageIsLive(t *testing.T) {
-	berth := &fakeBerth{}
+	berth := &statustest.Berth{}
 	page := open(t, berth)
 	page.shows("#gangs", "No gangs.")
 
-	berth.change(func() { berth.snapshot = smallCluster() })
+	berth.Change(func() { berth.Shows = statustest.SmallCluster() })
 	page.shows("#gangs", "no quota")
 	page.do(chromedp.Focus(chromedp.CSS("#gangs button")))
 
-	berth.change(func() { berth.standby = true })
+	berth.Change(func() { berth.Standby = true })
 	page.shows("body.stale #connection", "Not live: this replica is not acting")
 	page.shows("#gangs", "no quota")
 
-	later := smallCluster()
+	later := statustest.SmallCluster()
 	later.Gangs[1].Reason = "no room"
-	berth.change(func() { berth.snapshot, berth.standby = later, false })
+	berth.Change(func() { berth.Shows, berth.Standby = later, false })
 	page.shows("body.live #gangs", "no room")
 	page.until(`document.activeElement.dataset.key ?? ""`, "ml/train/1")
 }
 
 func TestPageKeepsMarkupAsText(t *testing.T) {
 	const markup = `"><img src=x onerror=alert(1)><b>&amp;`
-	snapshot := smallCluster()
+	snapshot := statustest.SmallCluster()
 	snapshot.Queues[1].Path = "root." + markup
-	snapshot.Gangs = []engine.GangView{{Namespace: markup, Name: markup, Queue: markup, State: "Waiting", Reason: markup, Created: noon}}
-	snapshot.Nodes = []engine.NodeView{{Name: markup, Allocatable: cores(1), ReservedFor: markup}}
-	page := open(t, &fakeBerth{snapshot: snapshot})
+	snapshot.Gangs = []engine.GangView{{Namespace: markup, Name: markup, Queue: markup, State: "Waiting", Reason: markup, Created: statustest.Noon}}
+	snapshot.Nodes = []engine.NodeView{{Name: markup, Allocatable: statustest.Cores(1), ReservedFor: markup}}
+	page := open(t, &statustest.Berth{Shows: snapshot})
 	page.do(chromedp.Click(chromedp.CSS("#gangs button")), chromedp.SendKeys(chromedp.ID("node-map"), kb.ArrowRight))
 	for _, selector := range []string{"#queues th", "#gangs h3", "#gangs .facts", "#gangs .reason", "#gangs dd", "#node-detail h3", "#node-detail p"} {
 		page.shows(selector, markup)
@@ -86,7 +85,7 @@ func TestPageKeepsMarkupAsText(t *testing.T) {
 }
 
 func TestPageAtFiveThousandNodes(t *testing.T) {
-	page := open(t, &fakeBerth{snapshot: largeCluster(5000, 10_000, 2000)})
+	page := open(t, &statustest.Berth{Shows: statustest.LargeCluster(5000, 10_000, 2000)})
 	page.shows("#node-count", "5,000")
 	page.shows("#queues", "Showing 200 of 10,001 queues")
 	page.shows("#gangs", "Showing 100 of 2,000 gangs")

@@ -1,6 +1,5 @@
-//go:build browser
-
-package status
+// Package page tests the status page in Chromium.
+package page
 
 import (
 	"cmp"
@@ -19,6 +18,8 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+
+	"github.com/berth/berth/internal/status"
 )
 
 // tab is the page, open in a Chromium of its own. The test fails if the page
@@ -28,9 +29,9 @@ type tab struct {
 	ctx context.Context
 }
 
-func open(t *testing.T, source Source) *tab {
+func open(t *testing.T, source status.Source) *tab {
 	t.Helper()
-	server := httptest.NewServer(NewHandler(source))
+	server := httptest.NewServer(status.NewHandler(source))
 	t.Cleanup(server.Close)
 	page := &tab{t, startChromium(t)}
 	page.do(chromedp.EmulateViewport(1440, 1000))
