@@ -35,6 +35,8 @@ type pod struct {
 	hearsay bool
 	// dismissed marks a placeholder pod on its way out.
 	dismissed bool
+	// toldOfRefusal is set once it has heard that its gang gets no placeholder pods.
+	toldOfRefusal bool
 
 	*attempt // nil once it is bound
 }
@@ -168,6 +170,11 @@ func (e *Engine) addWaiting(p *pod) {
 	}
 	if p.gated {
 		e.gated++
+	}
+	// A later webhook may send a gated pod to another scheduler. It has no turn to wait for.
+	if p.gated && !p.gateLifted && !e.serves(p.Pod) {
+		p.gateLifted = true
+		e.emit(LiftGate{Pod: p.PodRef})
 	}
 	if p.requiredNode != "" {
 		e.require(p)

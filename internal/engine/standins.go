@@ -142,6 +142,7 @@ func (e *Engine) creationDone(name string, err error) {
 	s.creating = false
 	if err != nil {
 		e.log("placeholder pod not created", Field{"pod", name}, Field{"error", err.Error()})
+		e.tellOfRefusal(s, err)
 		e.delayNext(s)
 	}
 	switch {
@@ -155,6 +156,21 @@ func (e *Engine) creationDone(name string, err error) {
 				e.retire(s)
 			}
 		})
+	}
+}
+
+// tellOfRefusal tells each of a gang's pods, once, that its placeholder pods
+// cannot be made. Only the first refusal of a batch looks at the pods.
+func (e *Engine) tellOfRefusal(s *standIn, err error) {
+	if !errors.Is(err, ErrRefused) || s.placeholder == nil || !e.reached(s.placeholder.claim.standInsAfter) {
+		return
+	}
+	for _, p := range s.app.pods {
+		if !p.toldOfRefusal {
+			p.toldOfRefusal = true
+			e.tell(p, "NoPlaceholderPod", "other schedulers and autoscalers cannot see the room of gang "+s.app.name+
+				", because a placeholder pod in namespace "+e.config.Namespace+" was "+err.Error())
+		}
 	}
 }
 
