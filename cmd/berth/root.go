@@ -28,6 +28,7 @@ func newRootCommand(binary string) *cobra.Command {
 		newDrainCommand(),
 		newGangsCommand(),
 		newQueuesCommand(),
+		newReplayCommand(),
 		newResumeCommand(),
 		newSchedulerConfigCommand(),
 		newServeCommand(),

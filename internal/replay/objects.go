@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	schedulerName = "berth"
+	gpu           = "nvidia.com/gpu"
+	modelLabel    = "nvidia.com/gpu.product"
+)
+
+func nodeName(index int) string { return fmt.Sprintf("node-%05d", index) }
+
+// object has room for so many pods that only GPUs run out.
+func (n *node) object() *v1.Node {
+	return &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              n.name,
+			CreationTimestamp: metav1.NewTime(epoch.Add(-time.Hour)),
+			Labels:            map[string]string{v1.LabelHostname: n.name, modelLabel: modelValue(n.Model)},
+		},
+		Status: v1.NodeStatus{Allocatable: v1.ResourceList{gpu: count(n.GPUs), v1.ResourcePods: count(max(110, n.GPUs))}},
+	}
+}
+
+func count(n int) resource.Quantity { return *resource.NewQuantity(int64(n), resource.DecimalSI) }
+
+// modelValue makes a valid label value of any model's name.
+func modelValue(model string) string {
+	hash := fnv.New64a()
+	hash.Write([]byte(strings.ToLower(model)))
+	return strconv.FormatUint(hash.Sum64(), 36)
+}
+
+// podObject is all that the engine learns of a job. It must not use the run time.
+func (w *world) podObject(j *job, index int) *v1.Pod {
+	owner := "job-" + strconv.Itoa(j.index)
+	name := fmt.Sprintf("%s-%d-%d", owner, j.attempt, index)
+	p := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:         metav1.NamespaceDefault,
+			Name:              name,
+			UID:               types.UID(name),
+			CreationTimestamp: metav1.NewTime(w.wallTime().Truncate(time.Second)),
+			Annotations:       map[string]string{},
+			OwnerReferences:   []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: types.UID(owner), Controller: new(true)}},
+		},
+		Spec: v1.PodSpec{
+			SchedulerName: schedulerName,
+			RestartPolicy: v1.RestartPolicyNever,
+			Affinity:      affinityTo(j.Models),
+			Containers:    []v1.Container{{Resources: v1.ResourceRequirements{Requests: v1.ResourceList{gpu: count(j.GPUsPerPod)}}}},
+		},
+	}
+	if j.Pods > 1 {
+		p.Annotations["berth.dev/min-members"] = strconv.Itoa(j.Pods)
+	}
+	if j.Limit > 0 {
+		p.Spec.ActiveDeadlineSeconds = new(int64(math.Ceil(j.Limit.Seconds())))
+	}
+	if j.User != "" {
+		info, _ := json.Marshal(map[string]string{"user": j.User}) // strings always encode
+		p.Annotations["yunikorn.apache.org/user.info"] = string(info)
+	}
+	if w.Queues != nil && j.Queue != "" {
+		// The namespace serves placement rules that go by it.
+		p.Annotations["berth.dev/queue"] = j.Queue
+		p.Namespace = cmp.Or(strings.ToLower(j.Queue[strings.LastIndexByte(j.Queue, '.')+1:]), p.Namespace)
+	}
+	return p
+}
+
+func affinityTo(models []string) *v1.Affinity {
+	if len(models) == 0 {
+		return nil
+	}
+	rule := v1.NodeSelectorRequirement{Key: modelLabel, Operator: v1.NodeSelectorOpIn}
+	for _, model := range models {
+		rule.Values = append(rule.Values, modelValue(model))
+	}
+	terms := []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{rule}}}
+	return &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}}
+}
