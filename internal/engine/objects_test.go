@@ -38,7 +38,10 @@ func (w *world) setNode(name string, options settings) {
 			n.Labels[key] = options[key]
 		}
 	}
-	n.Spec.Unschedulable = options["is"] == "cordoned"
+	n.Spec.Unschedulable, n.Spec.Taints = options["is"] == "cordoned", nil
+	if options["is"] == "unreachable" {
+		n.Spec.Taints = []v1.Taint{{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoSchedule}}
+	}
 	w.nodes[name] = n
 	w.engine.SetNode(ReadNode(n))
 }
@@ -110,6 +113,20 @@ func changePod(p *v1.Pod, options settings) {
 			p.Spec.NodeName = value
 		case "rack":
 			p.Spec.NodeSelector = map[string]string{"rack": value}
+		case "account":
+			p.Spec.ServiceAccountName = value
+		case "class":
+			p.Spec.PriorityClassName = value
+		case "port":
+			p.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: int32(must(strconv.ParseInt(value, 10, 32)))}}
+		case "grace":
+			p.Spec.TerminationGracePeriodSeconds = new(must(strconv.ParseInt(value, 10, 64)))
+		case "nominated":
+			p.Status.NominatedNodeName = value
+		case "yunikorn-groups":
+			p.Annotations["yunikorn.apache.org/task-groups"] = taskGroups(value)
+		case "says":
+			p.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Reason: v1.PodReasonUnschedulable, Message: strings.ReplaceAll(value, "_", " ")}}
 		case "revision":
 			p.Labels["controller-revision-hash"] = value
 		case "daemon":
@@ -145,12 +162,19 @@ func setState(p *v1.Pod, state string) {
 		p.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: v1.PodReasonUnschedulable}}
 	case "stuck":
 		p.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Reason: v1.PodReasonUnschedulable, Message: `persistentvolumeclaim "data" not found`}}
+		p.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 	case "succeeded":
 		p.Status.Phase = v1.PodSucceeded
 	case "failed":
 		p.Status.Phase = v1.PodFailed
 	case "terminating":
-		p.DeletionTimestamp = &p.CreationTimestamp
+		p.DeletionTimestamp = cmp.Or(p.DeletionTimestamp, &metav1.Time{}) // publish gives it its time
+	case "preempted":
+		p.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
+	case "pending":
+		p.Status.Phase = v1.PodPending
+	case "ready":
+		p.Status.Phase, p.Status.Conditions = v1.PodRunning, []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	case "gated":
 		p.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: Gate}}
 	case "claiming":

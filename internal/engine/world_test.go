@@ -191,6 +191,9 @@ func (w *world) wait(span time.Duration) {
 }
 
 func (w *world) publish(p *v1.Pod) {
+	if at := p.DeletionTimestamp; at != nil && at.IsZero() {
+		at.Time = w.now.Add(ReadPod(p).grace)
+	}
 	w.pods[p.Name] = p
 	delete(w.stale, p.Name)
 	w.engine.SetPod(ReadPod(p.DeepCopy()))
