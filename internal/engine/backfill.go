@@ -20,7 +20,7 @@ func (e *Engine) freesAt(n *node, need resources.Vector) time.Time {
 	}
 	var endings []ending
 	for _, entry := range n.Used.Entries() {
-		if at := entry.Owner.endsAt(); !at.IsZero() {
+		if at := entry.Owner.endsAt(); !e.reached(at.Add(stuckAfter)) {
 			endings = append(endings, ending{at, entry.Amount})
 		}
 	}

@@ -60,7 +60,7 @@ func sumUsed(n *node, counts func(*pod) bool) resources.Vector {
 // capacity returns what the node could give a claim, or a required-node pod if
 // that is nil, once everything that can leave has.
 func capacity(n *node, c *claim) resources.Vector {
-	return n.Allocatable().Sub(sumUsed(n, func(p *pod) bool { return p.pinned() || c != nil && c.dependsOn(p) }))
+	return n.Allocatable().Sub(sumUsed(n, func(p *pod) bool { return p.pinned() || c != nil && (p.overstays || c.dependsOn(p)) }))
 }
 
 // displace takes a placeholder off its node. A started gang keeps the quota

@@ -27,7 +27,9 @@ type pod struct {
 	boundAt time.Time
 	// goneBy is set once it is on its way out.
 	goneBy time.Time
-	charge resources.Vector
+	// overstays is set once it is so late that it is no longer expected to go.
+	overstays bool
+	charge    resources.Vector
 	// stamped is the gang's revision on the pod, or unstamped.
 	stamped  int
 	eviction *eviction
@@ -266,7 +268,7 @@ func (e *Engine) updateBound(p *pod, record *Pod) {
 		p.node.Used.Set(p, p.request)
 		e.chargePod(p)
 	}
-	if record.terminating && !old.terminating {
+	if record.terminating && !record.graceEnds.Equal(old.graceEnds) {
 		e.noteLeaving(p)
 	}
 }
@@ -300,7 +302,13 @@ func (e *Engine) chargePod(p *pod) {
 }
 
 func (e *Engine) noteLeaving(p *pod) {
-	p.goneBy = e.now.Add(p.grace)
+	p.goneBy = p.graceEnds
+	e.after(max(0, p.goneBy.Add(stuckAfter).Sub(e.now)), func() {
+		if e.pods[p.UID] == p {
+			p.overstays, e.passWanted = true, true
+			e.nodeEpoch++
+		}
+	})
 	e.usageEpoch++
 	e.leaving.add(p)
 	if p.app != nil {
@@ -331,7 +339,7 @@ func (e *Engine) vacate(p *pod) {
 	p.node.Used.Remove(p)
 	e.leaving.remove(p)
 	e.usageEpoch++
-	if p.pinned() || p.group != nil && p.app.gang.claim.class != nil {
+	if p.pinned() || p.overstays || p.group != nil && p.app.gang.claim.class != nil {
 		e.nodeEpoch++
 	}
 	if p.app != nil {

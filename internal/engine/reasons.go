@@ -102,12 +102,18 @@ func (e *Engine) claimReason(c *claim) string {
 		return subject + " waits for the pods that were preempted for it to end"
 	case class.shortage != nil:
 		return prefixed(c, class.shortage.Reason())
+	case !e.fitsCluster(c) && slices.ContainsFunc(e.leaving, c.isKeptOffBy):
+		return subject + " does not fit" + inTopology(c) + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
 	case !e.fitsCluster(c):
 		return subject + " does not fit" + inTopology(c) + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
 	case c.isGang():
 		return subject + " waits for room for all its members" + inTopology(c) + ": not enough is free, or it is held or reserved for other work"
 	}
 	return "waiting for room: the nodes that suit it are full, or their room is held or reserved for other work"
+}
+
+func (c *claim) isKeptOffBy(p *pod) bool {
+	return p.overstays && p.node.Object != nil && slices.ContainsFunc(c.placeholders, func(ph *placeholder) bool { return ph.shape.Allows(p.node.Object) })
 }
 
 // incompleteReason still names a fault that more members would not cure.

@@ -41,6 +41,7 @@ type Pod struct {
 	placeholderOf                       *placeholderRef
 
 	created, startedAt time.Time
+	graceEnds          time.Time     // set if it is terminating
 	grace, runtime     time.Duration // runtime is 0 unless the pod has a deadline
 	priority           int32
 
@@ -117,6 +118,9 @@ func (p *Pod) readTimes(object *v1.Pod) {
 	}
 	if deadline := object.Spec.ActiveDeadlineSeconds; deadline != nil {
 		p.runtime = seconds(*deadline) + p.grace
+	}
+	if end := object.DeletionTimestamp; end != nil {
+		p.graceEnds = end.Time
 	}
 	if start := object.Status.StartTime; start != nil {
 		p.startedAt = start.Time
