@@ -62,7 +62,7 @@ type Engine struct {
 	nominees          byAge[*pod]
 	gated             int
 	arrivals, patches uint64
-	// running counts the bound pods of each priority that are in an application.
+	// running counts the bound pods of each priority, but for required-node pods.
 	running map[int32]int
 
 	// daemonSets has each one's namespace. pretenders name one, and are not exempt.

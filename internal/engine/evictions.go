@@ -112,8 +112,8 @@ func (e *Engine) spare(shared *eviction) {
 		}
 		p.eviction, p.goneBy = nil, time.Time{}
 		e.leaving.remove(p)
-		if g := p.app.gang; g != nil {
-			g.evicted = false
+		if p.app != nil && p.app.gang != nil {
+			p.app.gang.evicted = false
 			e.touchApp(p.app)
 		}
 	}

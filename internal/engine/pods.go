@@ -280,10 +280,12 @@ func (e *Engine) occupy(p *pod, n *node) {
 	if p.pinned() {
 		e.nodeEpoch++
 	}
-	if a := p.app; a != nil {
-		a.noteBound(p)
+	if p.requiredNode == "" {
 		e.running[p.priority]++
 		e.usageEpoch++
+	}
+	if a := p.app; a != nil {
+		a.noteBound(p)
 		e.chargePod(p)
 		if g := a.gang; g != nil && g.letsPodsGo() && !g.confirmed {
 			g.confirmed = true
@@ -348,7 +350,7 @@ func (e *Engine) vacate(p *pod) {
 	if p.dismissed {
 		return
 	}
-	if p.app != nil {
+	if p.requiredNode == "" {
 		if e.running[p.priority]--; e.running[p.priority] == 0 {
 			delete(e.running, p.priority)
 		}

@@ -101,10 +101,8 @@ func (t *trial) apply(victims []*victim, sign int) {
 		if !v.counts() {
 			continue
 		}
-		if sign > 0 {
-			v.app.account.Refund(v.charge)
-		} else {
-			v.app.account.Charge(v.charge)
+		if !v.isOutsider() {
+			v.app.account.Refund(v.charge.Times(sign))
 		}
 		t.spent.add(v.spending, sign)
 		if !v.whole && len(v.pods) > 0 {
@@ -126,6 +124,9 @@ func (t *trial) victimsOn(n *node) []*victim {
 	}
 	for _, entry := range n.Used.Entries() {
 		p := entry.Owner
+		if t.outranksOutsider(p) {
+			victims = append(victims, t.outsider(p))
+		}
 		if p.isDoomed() || p.pinned() || !t.hasGrounds(p.app, p.priority) {
 			continue
 		}
@@ -190,6 +191,22 @@ func (t *trial) hasGrounds(a *app, priority int32) bool {
 		(t.outranks && order > 0 && priority < c.priority || t.reclaims && leaf.MayReclaim(t.demand, a.queue()))
 }
 
+// outranksOutsider ranks another scheduler's pod as if it were in the root queue.
+func (t *trial) outranksOutsider(p *pod) bool {
+	c, root := t.claim, t.tree.Root()
+	if !t.outranks || p.priority >= c.priority || p.app != nil && !p.app.foreign || p.isDoomed() || p.pinned() || t.isSystem(p.Namespace) {
+		return false
+	}
+	return c.app.queue().MayEvictFrom(root) && queues.ComparePriority(c.app.queue(), c.priority, root, p.priority) > 0
+}
+
+// outsider makes a victim of a pod that is in no queue, and so frees no quota.
+func (t *trial) outsider(p *pod) *victim {
+	v := t.newVictim(&crew{app: &app{key: appKey{namespace: p.Namespace}, name: p.Name}}, sparePod, []*pod{p})
+	v.charge = resources.Vector{}
+	return v
+}
+
 func (t *trial) mayTake(v *victim) bool {
 	if v.taken || v.all != nil && v.all.taken || !v.whole && len(v.pods) > 0 && !v.canLose(v.pods[0]) {
 		return false
@@ -198,7 +215,7 @@ func (t *trial) mayTake(v *victim) bool {
 		t.apply(v.singles, -1)
 		defer t.apply(v.singles, 1)
 	}
-	return t.spent.affords(v.spending) && v.app.queue().CanSpare(v.charge, t.claim.app.queue())
+	return t.spent.affords(v.spending) && (v.isOutsider() || v.app.queue().CanSpare(v.charge, t.claim.app.queue()))
 }
 
 func (t *trial) roomOn(n *node) resources.Vector {
@@ -330,7 +347,7 @@ func (t *trial) freeQuota() bool {
 			candidates = t.allVictims()
 		}
 		v := t.pick(candidates, resources.Of(shortage.Resource, shortage.Missing), func(v *victim) resources.Vector {
-			return v.charge.Times(int(weight(shortage.Queue.Contains(v.app.queue()))))
+			return v.charge.Times(int(weight(!v.isOutsider() && shortage.Queue.Contains(v.app.queue()))))
 		})
 		if v == nil {
 			return false

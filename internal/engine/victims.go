@@ -160,6 +160,8 @@ func (a *app) holdingClaims() []*claim {
 	return claims
 }
 
+func (v *victim) isOutsider() bool { return v.app.account == nil }
+
 // counts reports whether a victim's room and quota are counted as freed.
 func (v *victim) counts() bool {
 	return v.taken && (v.whole || v.all == nil || !v.all.taken)

@@ -13,7 +13,7 @@ func (j *judge) checkEvictions(s *step) {
 			continue
 		}
 		j.w.require(j.queues.preemption, evictions, "%v is evicted with preemption off", victim)
-		j.w.require(victim.job.queue != "", evictions, "%v is evicted, but is in no queue", victim)
+		j.w.require(victim.job.queue != "" || victim.job.kind == plain && victim.job.scheduler != ourScheduler, evictions, "%v is evicted, but is in no queue", victim)
 		j.w.require(slices.ContainsFunc(j.takers(s), func(p *pod) bool { return j.mayEvict(p, victim, s) }),
 			evictions, "%v is evicted, but no waiting pod has a right to its room", victim)
 		if b := j.budgets.get(victim.job.name); b != nil {
@@ -50,7 +50,7 @@ func (j *judge) takers(s *step) []*pod {
 // mayEvict allows higher priority, and a queue below its guarantee that leaves
 // the victim's queue at or above its own.
 func (j *judge) mayEvict(taker, victim *pod, s *step) bool {
-	if taker.job.priority != victim.job.priority {
+	if taker.job.priority != victim.job.priority || victim.job.queue == "" {
 		return taker.job.priority > victim.job.priority
 	}
 	staying := where(s.after, j.stays)
