@@ -9,6 +9,11 @@ import (
 // inspect takes away whatever was promised on a node that the node can no
 // longer give.
 func (e *Engine) inspect(n *node) {
+	if isUnreachable(n) {
+		for _, entry := range n.Used.Entries() {
+			e.writeOff(entry.Owner)
+		}
+	}
 	e.sizeRequired(n)
 	e.checkReservation(n)
 	for ph := e.misplacedOn(n); ph != nil; ph = e.misplacedOn(n) {

@@ -162,7 +162,7 @@ func (e *Engine) addPod(record *Pod) *pod {
 }
 
 func (e *Engine) belongsInApp(p *pod) bool {
-	return e.serves(p.Pod) && p.requiredNode == "" && !p.gatedByOthers && !p.membership.Leftover
+	return e.serves(p.Pod) && p.requiredNode == "" && !p.gatedByOthers && !p.membership.Leftover && !e.isLost(p.Pod)
 }
 
 func (e *Engine) addWaiting(p *pod) {
@@ -305,6 +305,7 @@ func (e *Engine) chargePod(p *pod) {
 
 func (e *Engine) noteLeaving(p *pod) {
 	p.goneBy = p.graceEnds
+	e.after(max(0, p.goneBy.Sub(e.now)), func() { e.writeOff(p) })
 	e.after(max(0, p.goneBy.Add(stuckAfter).Sub(e.now)), func() {
 		if e.pods[p.UID] == p {
 			p.overstays, e.passWanted = true, true
