@@ -12,7 +12,7 @@ type ShortageKind int
 const (
 	// OverMax is a queue's maximum.
 	OverMax ShortageKind = iota + 1
-	// SetAside is a maximum that would hold but for what is set aside.
+	// SetAside is a maximum or a limit that would hold but for what is set aside.
 	SetAside
 	// OverLimit is a user's or a group's limit. Without a Resource, it is their
 	// limit on applications.
@@ -39,6 +39,10 @@ func (s *Shortage) Reason() string {
 	switch {
 	case s.Kind == TooManyApplications:
 		return fmt.Sprintf("queue %s is running its maximum number of applications", path)
+	case s.Kind == SetAside && s.Resource == "":
+		return fmt.Sprintf("the last place under maxapplications in queue %s is set aside for an application ahead in line", path)
+	case s.Kind == SetAside && s.holder != holder{}:
+		return fmt.Sprintf("the %s left under the limit of %s in queue %s is set aside for an application ahead in line", s.Resource, s.holder, path)
 	case s.Kind == SetAside:
 		return fmt.Sprintf("the %s left in queue %s is set aside for an application ahead in line", s.Resource, path)
 	case s.Kind == OverMax && s.Never:

@@ -36,7 +36,7 @@ func (e *Engine) admit() {
 		e.rouseDenied(p.freed)
 	}
 	e.passes++
-	e.passWanted, e.aside = false, nil
+	e.passWanted, e.aside, e.asideInLimits = false, nil, queues.Aside{}
 	if len(e.line.lanes) == 0 {
 		return
 	}
@@ -131,12 +131,12 @@ func (p *pass) try(class *class) bool {
 // checkQuota returns the claim that speaks for the class.
 func (p *pass) checkQuota(class *class) *claim {
 	c := class.claims[0]
-	if class.shortage = c.app.account.Check(c.demand(), p.asideFrom(c)); !class.isCapped() {
+	if class.shortage = p.shortageOf(c); !class.isCapped() {
 		return c
 	}
 	if i := slices.IndexFunc(class.claims, func(c *claim) bool { return !c.app.account.Used().IsZero() }); i > 0 {
 		c = class.claims[i]
-		class.shortage = c.app.account.Check(c.demand(), p.aside)
+		class.shortage = p.shortageOf(c)
 	}
 	return c
 }
@@ -227,6 +227,9 @@ func (p *pass) waitForQuota(c *claim) {
 			c.shortIn = shortage.Queue
 		}
 		p.tryEvicting(c)
+	}
+	if limit, ok := shortage.Limit(); ok && !slices.Contains(c.shortOf, limit) && p.mayStake(c) {
+		c.shortOf = append(c.shortOf, limit)
 	}
 	p.setQuotaAside(c)
 }

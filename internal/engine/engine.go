@@ -88,6 +88,7 @@ type Engine struct {
 	line line
 	// aside is the quota that the last pass kept for claims in line.
 	aside              map[*queues.Queue]resources.Vector
+	asideInLimits      queues.Aside
 	reservers, resting byAge[*claim]
 	// cancelled are the reservations that required-node pods have just cancelled.
 	cancelled map[*node]reservedEntry

@@ -99,7 +99,7 @@ func (e *Engine) offer(p *pod, offered []string) []string {
 // pass has already kept, by reservations and quota set aside, whatever those
 // in line are owed.
 func (e *Engine) mayPass(c *claim) bool {
-	return !c.isGang() && c.class == nil && c.app.account.Check(c.demand(), e.asideFrom(c)) == nil
+	return !c.isGang() && c.class == nil && e.shortageOf(c) == nil
 }
 
 // passThrough leaves the choice of node to kube-scheduler. It charges the

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/berth/berth/internal/resources"
@@ -25,6 +26,8 @@ type stake struct {
 	preemption
 	// shortIn is the highest queue in which quota is set aside.
 	shortIn *queues.Queue
+	// shortOf are the limits under which it is.
+	shortOf []queues.Limit
 	// triedAt is the last pass that looked at the claim.
 	triedAt uint64
 
@@ -70,6 +73,10 @@ func (e *Engine) extendStake(c *claim) bool {
 // setQuotaAside goes on once the claim has its quota and waits for room, or it
 // would lose each in turn while it waited for the other.
 func (e *Engine) setQuotaAside(c *claim) {
+	for _, limit := range c.shortOf {
+		e.noteStake(c)
+		e.asideInLimits.Keep(limit, c.app.account, c.demand())
+	}
 	if c.shortIn == nil {
 		return
 	}
@@ -85,14 +92,15 @@ func (e *Engine) setQuotaAside(c *claim) {
 	}
 }
 
-// asideFrom returns the quota set aside that c must leave alone. None is kept
+// shortageOf counts what is set aside as taken. None is kept
 // from the pod of an owner that runs by itself: it may be the owner's quota that
 // is awaited, and the owner cannot end until its pods have run.
-func (e *Engine) asideFrom(c *claim) map[*queues.Queue]resources.Vector {
+func (e *Engine) shortageOf(c *claim) *queues.Shortage {
+	account, demand := c.app.account, c.demand()
 	if !c.isGang() && c.solo.ownerPod() != "" && c.app.bound == 1 {
-		return nil
+		return account.Check(demand, nil)
 	}
-	return e.aside
+	return cmp.Or(account.Check(demand, e.aside), e.asideInLimits.Check(account, demand))
 }
 
 func (e *Engine) watchStake(c *claim) {
@@ -121,5 +129,5 @@ func (e *Engine) dropStake(c *claim) {
 	if c.isEvicting() {
 		e.touch(c) // it is ahead no longer
 	}
-	c.shortIn, c.lapsesAt, c.evictingUntil = nil, time.Time{}, time.Time{}
+	c.shortIn, c.shortOf, c.lapsesAt, c.evictingUntil = nil, nil, time.Time{}, time.Time{}
 }

@@ -1,0 +1,68 @@
+package queues
+
+import "github.com/berth/berth/internal/resources"
+
+// Limit names a bound other than a queue's maximum: a queue's maxapplications,
+// or what one user or group may have in it.
+type Limit struct {
+	queue  *Queue
+	holder holder
+}
+
+// Limit returns the limit that a shortage is of, if it is of one.
+func (s *Shortage) Limit() (Limit, bool) {
+	return Limit{s.Queue, s.holder}, s.Kind == OverLimit || s.Kind == TooManyApplications
+}
+
+// Aside is what is kept under each limit for the first that waits for it. Its
+// zero value keeps nothing.
+type Aside struct{ kept map[Limit]waiter }
+
+type waiter struct {
+	account *Account
+	request resources.Vector
+}
+
+// Keep sets a request aside under a limit, unless another already is.
+func (s *Aside) Keep(limit Limit, account *Account, request resources.Vector) {
+	if s.kept == nil {
+		s.kept = map[Limit]waiter{}
+	}
+	if _, taken := s.kept[limit]; !taken {
+		s.kept[limit] = waiter{account, request}
+	}
+}
+
+// Check returns nil if the account's limits have room for request beside what is kept.
+func (s *Aside) Check(a *Account, request resources.Vector) *Shortage {
+	if len(s.kept) == 0 {
+		return nil
+	}
+	for q := a.queue; q != nil; q = q.parent {
+		if short := s.check(Limit{queue: q}, q.usage, &limit{MaxApplications: q.settings.MaxApplications}, a, request); short != nil {
+			return short
+		}
+	}
+	for _, m := range a.meters {
+		if short := s.check(Limit{m.queue, m.holder}, m.usage, m.limit, a, request); short != nil {
+			return short
+		}
+	}
+	return nil
+}
+
+func (s *Aside) check(name Limit, u usage, bounds *limit, a *Account, request resources.Vector) *Shortage {
+	first, kept := s.kept[name]
+	if !kept {
+		return nil
+	}
+	short := Shortage{Queue: name.queue, Kind: SetAside, holder: name.holder}
+	u.add(first.request, 1-first.account.running())
+	if a != first.account && a.used.IsZero() && u.isFull(bounds.MaxApplications) {
+		return &short
+	}
+	if short = bounds.Max.shortage(short, u.used, request); short.Kind != 0 {
+		return &short
+	}
+	return nil
+}
