@@ -36,6 +36,7 @@ func (e *Engine) admit() {
 		e.rouseDenied(p.freed)
 	}
 	e.passes++
+	e.timing = false
 	e.passWanted, e.aside, e.asideInLimits = false, nil, queues.Aside{}
 	if len(e.line.lanes) == 0 {
 		return
@@ -191,6 +192,7 @@ func (e *Engine) grant(c *claim, found layout) {
 	e.dropStake(c)
 	c.whole, c.shownSince = false, time.Time{}
 	if g := c.app.gang; c.isGang() && !g.started {
+		e.resumeTimeout(c)
 		g.deadline = earlier(g.deadline, e.now.Add(c.timeout()))
 		if c.lapses > 0 && g.retries() {
 			// Members that the last timeout turned back are in kube-scheduler's back-off.
@@ -214,6 +216,7 @@ func (e *Engine) holdAll(c *claim, found layout) {
 
 func (p *pass) waitForQuota(c *claim) {
 	shortage := c.class.shortage
+	p.pauseTimeout(c)
 	c.class.lane.full = c.class.lane.full || !shortage.Never
 	p.show(c, false)
 	if !c.isEvicting() {
@@ -235,6 +238,7 @@ func (p *pass) waitForQuota(c *claim) {
 }
 
 func (p *pass) waitForRoom(c *claim) {
+	p.timing = p.timing || c.isGang() && c.app.gang.isForming() && !c.app.gang.deadline.IsZero()
 	p.showDemand(c)
 	if !p.fitsCluster(c) {
 		p.reserveAddedNodes(c)

@@ -94,6 +94,8 @@ type Engine struct {
 	cancelled map[*node]reservedEntry
 	frontier  frontier
 	passes    uint64
+	// timing is set if the last pass left a gang in line with its clock running.
+	timing bool
 
 	staleApps               []*app
 	staleClaims             []*claim

@@ -35,6 +35,8 @@ type gangState struct {
 	// expired is Fail or Run if it timed out that way before its start.
 	expired              gang.OnTimeout
 	deadline, completeAt time.Time
+	// timeLeft stands for the deadline while the gang waits for quota.
+	timeLeft time.Duration
 
 	// padding tops the application's charge up to its declared quota.
 	padded  bool

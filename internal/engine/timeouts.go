@@ -11,10 +11,26 @@ import (
 
 // startTimeout is called when a gang is first in line.
 func (e *Engine) startTimeout(c *claim) {
+	e.resumeTimeout(c)
 	if g := c.app.gang; g.deadline.IsZero() && !g.started {
 		if g.deadline = e.now.Add(c.timeout()); g.retries() {
 			g.deadline = e.now.Add(c.patience())
 		}
+		e.touch(c)
+	}
+}
+
+// pauseTimeout stops the clock of a gang that waits for quota.
+func (e *Engine) pauseTimeout(c *claim) {
+	if g := c.app.gang; c.isGang() && g.isForming() && g.deadline.After(e.now) {
+		g.timeLeft, g.deadline = g.deadline.Sub(e.now), time.Time{}
+		e.touch(c)
+	}
+}
+
+func (e *Engine) resumeTimeout(c *claim) {
+	if g := c.app.gang; g.timeLeft > 0 {
+		g.timeLeft, g.deadline = 0, e.now.Add(g.timeLeft)
 		e.touch(c)
 	}
 }
