@@ -18,6 +18,8 @@ type Declaration struct {
 	Queue string
 	// Policy is a PodGroup's, or the dialect's default.
 	Policy Policy
+	// TimedFromAdmission keeps the timeout from starting while the gang is in line.
+	TimedFromAdmission bool
 	// Fingerprint is equal for equal declarations.
 	Fingerprint string
 }

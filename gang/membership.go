@@ -105,7 +105,7 @@ func declared(source value, namespace string) (*Declaration, error) {
 	}
 	declaration := Declaration{Groups: groups}
 	if source.key == yuniKornTaskGroupsKey {
-		declaration.Policy = yuniKornDefaults()
+		declaration.Policy, declaration.TimedFromAdmission = yuniKornDefaults(), true
 	}
 	return declarations.keep(id, declaration.sealed()), nil
 }

@@ -12,7 +12,7 @@ import (
 // startTimeout is called when a gang is first in line.
 func (e *Engine) startTimeout(c *claim) {
 	e.resumeTimeout(c)
-	if g := c.app.gang; g.deadline.IsZero() && !g.started {
+	if g := c.app.gang; g.deadline.IsZero() && !g.started && !g.declaration.TimedFromAdmission {
 		if g.deadline = e.now.Add(c.timeout()); g.retries() {
 			g.deadline = e.now.Add(c.patience())
 		}
