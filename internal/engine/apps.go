@@ -178,6 +178,7 @@ func (e *Engine) charge(a *app, charged *resources.Vector, amount resources.Vect
 	}
 	a.account.Charge(amount)
 	a.account.Refund(*charged)
+	e.usageEpoch++
 	// A larger charge may have taken the quota of a gang whose clock is running.
 	e.passWanted = e.passWanted || !charged.FitsIn(amount) || e.timing
 	*charged = amount

@@ -87,7 +87,7 @@ func (e *Engine) groundsOf(c *claim) grounds {
 		// knows on which nodes evicting would help a solo pod that has volumes.
 		outranks: c.class.shortage == nil && (c.isGang() || !c.solo.hasClaims) && e.runsBelow(c.priority) && waited(stakeAfter),
 		reclaims: leaf.WithinGuarantee(c.demand()) && waited(leaf.PreemptionDelay()),
-		epoch:    e.usageEpoch + e.nodeEpoch + 1,
+		epoch:    e.usageEpoch + e.nodeEpoch + e.roomEpoch + c.version + 1,
 	}
 }
 
