@@ -35,6 +35,8 @@ type classKey struct {
 	claim   *claim
 	version uint64
 	worthy  bool
+	// These decide on which grounds a claim may evict.
+	neverPreempts, hasClaims bool
 }
 
 type class struct {
@@ -64,6 +66,7 @@ func newLine() line {
 func (c *claim) classKey() classKey {
 	a := c.app
 	key := classKey{leaf: a.queue(), priority: c.priority, runtime: c.runtime, user: a.user}
+	key.neverPreempts, key.hasClaims = c.neverPreempts, !c.isGang() && c.solo.hasClaims
 	if c.isAhead() {
 		key.leaf = nil
 	}

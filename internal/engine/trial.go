@@ -220,6 +220,9 @@ func (t *trial) mayTake(v *victim) bool {
 
 func (t *trial) roomOn(n *node) resources.Vector {
 	room := n.Free().Add(sumUsed(n, t.isGoing))
+	if r := n.Reservation(); t.evictsPast(r.Owner) {
+		room = room.Sub(r.Amount.Sub(r.Amount.Beyond(room.Max(resources.Vector{})))) // what has drained stays the owner's
+	}
 	for _, v := range t.victimsOn(n) {
 		if v.counts() {
 			room = room.Add(v.room[n])
@@ -329,10 +332,18 @@ func (t *trial) Take(n *node, shape *gang.Shape, planned resources.Vector) (chea
 // mayTakeOver lets a guarantee override the reservation of a queue that borrows.
 func (t *trial) mayTakeOver(owner *claim) bool {
 	c := t.claim
-	if owner == nil || owner == c || c.outranks(owner) {
+	if owner == nil || owner == c || c.outranks(owner) || t.evictsPast(owner) {
 		return true
 	}
 	return t.reclaims && !owner.isAhead() && t.hasGrounds(owner.app, owner.priority) && !owner.app.queue().WithinGuarantee(owner.demand())
+}
+
+// evictsPast reports whether the claim may evict on a node that is reserved for
+// one that is ahead of it only by age, and would never evict there itself.
+func (t *trial) evictsPast(owner *claim) bool {
+	c := t.claim
+	return owner != nil && owner.neverPreempts && !owner.isAhead() && !c.outranks(owner) &&
+		queues.ComparePriority(c.app.queue(), c.priority, owner.app.queue(), owner.priority) >= 0
 }
 
 // freeQuota takes victims from under the queue whose maximum is in the way.
