@@ -40,7 +40,7 @@ func Read(pod *v1.Pod) Membership {
 	policy, policyFault := policyOf(pod)
 	return Membership{
 		Application: id.text,
-		Queue:       cmp.Or(berthValue(pod, queueKey), yuniKornQueue(pod)).text,
+		Queue:       cmp.Or(berthValue(pod, queueKey), yuniKornQueue(pod), volcanoQueue(pod)).text,
 		Group:       cmp.Or(berthValue(pod, taskGroupKey), yuniKornGroup(pod), volcanoRole(pod)).text,
 		PodGroup:    podGroup,
 		Declaration: declaration,

@@ -30,7 +30,14 @@ func TestRead(t *testing.T) {
 		want                gang.Membership
 		wantDeclaration     *declaration
 	}{
-		"a pod that says nothing": {labels: keys{"app": "web"}},
+		"a pod that says nothing":           {labels: keys{"app": "web"}},
+		"a placeholder pod of YuniKorn 1.5": {annotations: keys{yk + "placeholder": "true", yk + "app-id": "a"}, want: gang.Membership{Leftover: true}},
+		"Volcano's queue of a plain pod":    {annotations: keys{"scheduling.volcano.sh/queue-name": "research"}, want: gang.Membership{Queue: "research"}},
+		"Volcano's default queue":           {annotations: keys{"scheduling.volcano.sh/queue-name": "default"}},
+		"Volcano's queue beside a PodGroup": {
+			annotations: keys{"scheduling.volcano.sh/queue-name": "research", "scheduling.k8s.io/group-name": "g"},
+			want:        gang.Membership{Application: "g", PodGroup: gang.PodGroupKey{Dialect: gang.Volcano, Namespace: "team", Name: "g"}},
+		},
 		"two labels make a gang": {
 			labels:          keys{"berth.dev/gang": "g", "berth.dev/min-members": "4", "berth.dev/queue": "root.a"},
 			want:            gang.Membership{Application: "g", Queue: "root.a"},

@@ -105,7 +105,7 @@ func (g *taskGroup) shape(namespace string) (*Shape, error) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Labels: g.Labels},
 		Spec: v1.PodSpec{
 			NodeSelector:              g.NodeSelector,
-			Tolerations:               g.Tolerations,
+			Tolerations:               slices.Concat(g.Tolerations, admittedTolerations(requests)),
 			Affinity:                  g.Affinity,
 			TopologySpreadConstraints: g.Spread,
 		},
@@ -115,6 +115,19 @@ func (g *taskGroup) shape(namespace string) (*Shape, error) {
 	}
 	request := resources.FromList(requests).Add(resources.Slot())
 	return newShape(request, nodeRulesOf(&member.Spec), peerRulesOf(member, g.Labels)), nil
+}
+
+// admittedTolerations are those that the admission plugin
+// ExtendedResourceToleration will give the members, as on GKE. Where it does not
+// run, the first member that a node does not suit has its group planned again.
+func admittedTolerations(requests v1.ResourceList) []v1.Toleration {
+	var tolerations []v1.Toleration
+	for name, amount := range requests {
+		if resources.IsExtended(name) && !amount.IsZero() {
+			tolerations = append(tolerations, v1.Toleration{Key: string(name), Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
+		}
+	}
+	return tolerations
 }
 
 // checkRequestable refuses a name such as gpu or vcore. No node has any, so the

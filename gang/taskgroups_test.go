@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
 )
 
 func TestTaskGroupsAsPeopleWriteThem(t *testing.T) {
@@ -22,6 +23,24 @@ func TestTaskGroupsAsPeopleWriteThem(t *testing.T) {
 		got := readTaskGroups(text)
 		if got.Fault != nil || got.Declaration.Fingerprint != clean.Fingerprint {
 			t.Errorf("%s: got %+v, %v; want %+v", name, describe(got.Declaration), got.Fault, describe(clean))
+		}
+	}
+}
+
+func TestAGroupToleratesTheTaintOfItsExtendedResource(t *testing.T) {
+	for _, test := range []struct {
+		resources, taint string
+		want             bool
+	}{
+		{`{"nvidia.com/gpu": 1}`, `{key: nvidia.com/gpu, value: present, effect: NoSchedule}`, true},
+		{`{"nvidia.com/gpu": 1}`, `{key: nvidia.com/gpu, effect: NoExecute}`, false},
+		{`{"nvidia.com/gpu": 1}`, `{key: amd.com/gpu, effect: NoSchedule}`, false},
+		{`{"nvidia.com/gpu": 0}`, `{key: nvidia.com/gpu, effect: NoSchedule}`, false},
+		{`{"cpu": 1}`, `{key: cpu, effect: NoSchedule}`, false},
+	} {
+		node := fromYAML[v1.Node](t, `{spec: {taints: [`+test.taint+`]}}`)
+		if got := declaredShape(t, `"minResource": `+test.resources).Allows(node); got != test.want {
+			t.Errorf("%s on a node with the taint %s: allowed is %t", test.resources, test.taint, got)
 		}
 	}
 }

@@ -17,6 +17,16 @@ func volcanoPodGroup(pod *v1.Pod) value {
 	return valueIn(pod.Annotations, "scheduling.k8s.io/group-name")
 }
 
+// volcanoQueue is the queue of a plain workload. Volcano reads it only to make
+// a PodGroup, so a pod that already has one goes where that says.
+func volcanoQueue(pod *v1.Pod) value {
+	queue := valueIn(pod.Annotations, "scheduling.volcano.sh/queue-name")
+	if queue.text == volcanoDefaultQueue || volcanoPodGroup(pod).text != "" {
+		return value{}
+	}
+	return queue
+}
+
 func volcanoRole(pod *v1.Pod) value { return labelOrAnnotation(pod, "volcano.sh/task-spec") }
 
 type volcanoSpec struct {

@@ -17,6 +17,8 @@ const (
 	yuniKornGroupKey       = "yunikorn.apache.org/task-group-name"
 	yuniKornParametersKey  = "yunikorn.apache.org/schedulingPolicyParameters"
 	yuniKornPlaceholderKey = "internal.yunikorn.apache.org/placeholder"
+	// YuniKorn used this key up to its release 1.5.
+	yuniKornOldPlaceholderKey = "yunikorn.apache.org/placeholder"
 )
 
 // yuniKornDefaults is the style that YuniKorn calls Soft.
@@ -24,6 +26,9 @@ func yuniKornDefaults() Policy { return Policy{OnTimeout: Run} }
 
 func isYuniKornPlaceholder(pod *v1.Pod) bool {
 	text, ok := pod.Annotations[yuniKornPlaceholderKey]
+	if !ok {
+		text, ok = pod.Annotations[yuniKornOldPlaceholderKey]
+	}
 	return ok && !strings.EqualFold(text, "false")
 }
 

@@ -5,7 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth/berth/internal/queuefile"
+	"github.com/berth/berth/internal/resources"
 )
 
 // The annotations of a namespace that Berth reads.
@@ -14,6 +18,9 @@ const (
 	quotaAnnotation       = "yunikorn.apache.org/namespace.quota"
 	guaranteedAnnotation  = "yunikorn.apache.org/namespace.guaranteed"
 	maxAppsAnnotation     = "yunikorn.apache.org/namespace.maxApps"
+	// These two are older than quotaAnnotation, and apply only without it.
+	maxCPUAnnotation    = "yunikorn.apache.org/namespace.max.cpu"
+	maxMemoryAnnotation = "yunikorn.apache.org/namespace.max.memory"
 )
 
 // creator is the placement that made a queue. A reload replays it to learn
@@ -123,7 +130,7 @@ func (t *Tree) rulesCreate(path string, request Request) bool {
 func readNamespace(name string, annotations map[string]string) (settings, error) {
 	var r reader
 	s := settings{
-		Max:             r.quota(r.annotation(annotations, quotaAnnotation)),
+		Max:             r.namespaceMax(annotations),
 		Guaranteed:      r.quota(r.annotation(annotations, guaranteedAnnotation)),
 		MaxApplications: r.count(r.annotation(annotations, maxAppsAnnotation)),
 	}
@@ -131,6 +138,26 @@ func readNamespace(name string, annotations map[string]string) (settings, error)
 		return s, fmt.Errorf("namespace %s has a malformed annotation %s", name, r.faults.list[0].text)
 	}
 	return s, nil
+}
+
+func (r *reader) namespaceMax(annotations map[string]string) quota {
+	if whole := r.annotation(annotations, quotaAnnotation); whole.node != nil {
+		return r.quota(whole)
+	}
+	var q quota
+	for _, single := range []struct {
+		resource resources.Name
+		key      string
+	}{{v1.ResourceCPU, maxCPUAnnotation}, {v1.ResourceMemory, maxMemoryAnnotation}} {
+		v := value{field: single.key, node: &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: annotations[single.key]}}
+		if v.isBlank() {
+			continue
+		}
+		if amount, ok := r.amount(single.resource, v); ok {
+			q = append(q, bound{single.resource, amount})
+		}
+	}
+	return q
 }
 
 // annotation reads JSON as the YAML that it also is.

@@ -111,6 +111,16 @@ func TestCreatedQueuesFollowTheNearestTemplate(t *testing.T) {
 	wantOutline(t, tree, "root.p parent", "root.p.a", "root.p.x parent created", "root.p.x.y created max[cpu 3] maxapps=2")
 }
 
+func TestOlderNamespaceAnnotations(t *testing.T) {
+	tree := NewTree(parse(t, `partitions: [{`+createNamespace+`, queues: [{name: root, submitacl: "*"}]}]`))
+	place(t, tree, Request{Namespace: "both", NamespaceAnnotations: map[string]string{maxCPUAnnotation: "4", maxMemoryAnnotation: "1Gi"}})
+	place(t, tree, Request{Namespace: "newer", NamespaceAnnotations: map[string]string{maxMemoryAnnotation: "1Gi", quotaAnnotation: `{"cpu": 2}`}})
+	place(t, tree, Request{Namespace: "one", NamespaceAnnotations: map[string]string{maxCPUAnnotation: "500m"}})
+	wantOutline(t, tree, "root.both created max[cpu 4 memory 1Gi]", "root.newer created max[cpu 2]", "root.one created max[cpu 500m]")
+	wantEqual(t, "namespace bad has a malformed annotation "+maxCPUAnnotation+`: "few" is not a quantity of 0 or more, such as 10, 500m or 1.5Gi`,
+		outcome(tree, Request{Namespace: "bad", NamespaceAnnotations: map[string]string{maxCPUAnnotation: "few"}}))
+}
+
 func TestNamespaceAnnotations(t *testing.T) {
 	tree := NewTree(parse(t, `partitions: [{`+createNamespace+`, queues: [
 		{name: root, submitacl: "*", childtemplate: {resources: {max: {vcore: 1}}}, queues: [{name: default}]}]}]`))
