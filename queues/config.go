@@ -4,6 +4,7 @@
 package queues
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -55,7 +56,8 @@ type NodeSort struct {
 }
 
 // Parse reads a bare queues.yaml, a ConfigMap that holds one, or only such a
-// ConfigMap's data. The error has a line for each fault, with its path.
+// ConfigMap's data. In a ConfigMap, queues.yaml.gz under binaryData wins. The
+// error has a line for each fault, with its path.
 func Parse(text []byte) (*Config, error) {
 	var r reader
 	file, err := r.open(text)
@@ -67,7 +69,7 @@ func Parse(text []byte) (*Config, error) {
 		return nil, errors.New(strings.Join(faults, "\n"))
 	}
 	config.warnings = r.warnings.lines()
-	config.packed, err = pack(text)
+	config.packed, err = queuefile.Gzip(text)
 	return config, err
 }
 
@@ -96,6 +98,10 @@ func (r *reader) open(text []byte) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
+	if packed := top.get("binaryData").get(queuefile.GzipKey); packed.node != nil {
+		r.ignore(top.get("data").get(queuefile.Key), "only "+queuefile.GzipKey+" is read")
+		return gzipped(packed)
+	}
 	data := top
 	if top.get("kind").isSet() || top.get("data").isSet() {
 		data = top.get("data")
@@ -120,6 +126,20 @@ func (r *reader) embedded(v value) (value, error) {
 	file, err := load([]byte(v.node.Value))
 	if err != nil {
 		return value{}, fmt.Errorf("line %d: %s: counting from its first line: %w", v.line, v.field, err)
+	}
+	return file, nil
+}
+
+// gzipped reads a value of binaryData. Faults in it count lines from its first.
+func gzipped(v value) (value, error) {
+	encoded := strings.NewReader(v.node.Value)
+	text, err := queuefile.Gunzip(base64.NewDecoder(base64.StdEncoding, encoded))
+	var file value
+	if err == nil {
+		file, err = load(text)
+	}
+	if err != nil {
+		return value{}, fmt.Errorf("line %d: %s: %w", v.line, v.field, err)
 	}
 	return file, nil
 }

@@ -2,11 +2,8 @@ package queues
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/berth/berth/internal/queuefile"
 )
@@ -96,20 +93,8 @@ func (t *Tree) restoreQueue(saved savedQueue) error {
 	return nil
 }
 
-func pack(text []byte) ([]byte, error) {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err := w.Write(text)
-	err = errors.Join(err, w.Close())
-	return packed.Bytes(), err
-}
-
 func unpack(packed []byte) (*Config, error) {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(io.LimitReader(r, queuefile.MaxSize+1))
+	text, err := queuefile.Gunzip(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err
 	}

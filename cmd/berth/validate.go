@@ -22,7 +22,7 @@ func newValidateCommand() *cobra.Command {
 		Use:   "validate FILE",
 		Short: "Check a queues.yaml and print its tree",
 		Long: `Check a queues.yaml, or a ConfigMap that holds one, and print its tree.
-FILE may be - for standard input. No cluster is needed.
+FILE may end in .gz, or be - for standard input. No cluster is needed.
 
 Warnings and faults go to standard error. The exit status is 1 if there is a fault.`,
 		Example: `  berth validate queues.yaml
@@ -44,10 +44,9 @@ func validate(cmd *cobra.Command, name string) error {
 		defer file.Close()
 		input = file
 	}
-	// One byte more than the limit is enough for Parse to refuse the file.
-	text, err := io.ReadAll(io.LimitReader(input, queuefile.MaxSize+1))
+	text, err := readQueueFile(name, input)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading %s: %w", name, err)
 	}
 	config, err := queues.Parse(text)
 	if err != nil {
@@ -60,6 +59,14 @@ func validate(cmd *cobra.Command, name string) error {
 	fmt.Fprintln(table, "QUEUE\tTYPE\tSTATE\tGUARANTEED\tMAX")
 	printConfiguredQueue(table, queues.NewTree(config).Root(), "")
 	return table.Flush()
+}
+
+func readQueueFile(name string, input io.Reader) ([]byte, error) {
+	if strings.HasSuffix(name, ".gz") {
+		return queuefile.Gunzip(input)
+	}
+	// One byte more than the limit is enough for Parse to refuse the file.
+	return io.ReadAll(io.LimitReader(input, queuefile.MaxSize+1))
 }
 
 func printConfiguredQueue(w io.Writer, q *queues.Queue, indent string) {

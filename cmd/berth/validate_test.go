@@ -1,12 +1,16 @@
 package main
 
 import (
+	"encoding/base64"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth/berth/internal/queuefile"
 )
 
 func TestValidate(t *testing.T) {
@@ -22,6 +26,11 @@ func TestValidate(t *testing.T) {
 	if err := os.WriteFile(file, []byte(valid), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	packed, err := queuefile.Gzip([]byte(valid))
+	if err = errors.Join(err, os.WriteFile(file+".gz", packed, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	const gzipConfigMap = "kind: ConfigMap\nbinaryData:\n  queues.yaml.gz: "
 	type result struct{ Stdout, Stderr, Err string }
 	tree := result{
 		Stdout: `QUEUE        TYPE     STATE      GUARANTEED   MAX
@@ -37,6 +46,16 @@ root         parent   active     -            -
 	}{
 		{name: "a file", arg: file, want: tree},
 		{name: "standard input", arg: "-", stdin: valid, want: tree},
+		{name: "a gzipped file", arg: file + ".gz", want: tree},
+		{
+			name: "a ConfigMap with a gzipped file, which wins", arg: "-",
+			stdin: gzipConfigMap + base64.StdEncoding.EncodeToString(packed) + "\ndata: {queues.yaml: stale}",
+			want:  result{Stdout: tree.Stdout, Stderr: "warning: line 4: data.queues.yaml: has no effect: only queues.yaml.gz is read\n" + tree.Stderr},
+		},
+		{
+			name: "a ConfigMap with a false gzipped file", arg: "-", stdin: gzipConfigMap + base64.StdEncoding.EncodeToString([]byte(valid)),
+			want: result{Err: "standard input is not valid:\nline 3: binaryData.queues.yaml.gz: it is not a gzip file: gzip: invalid header"},
+		},
 		{name: "a missing file", arg: file + "x", want: result{Err: "open " + file + "x: no such file or directory"}},
 		{
 			name: "too large", arg: "-", stdin: valid + strings.Repeat("#", 5<<20),

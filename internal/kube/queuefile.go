@@ -1,20 +1,17 @@
 package kube
 
 import (
-	"fmt"
 	"strings"
 
 	"go.uber.org/zap"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/queuefile"
 	"github.com/berth/berth/queues"
 )
 
-const (
-	queuesName = "berth-queues"
-	queuesKey  = "queues.yaml"
-)
+const queuesName = "berth-queues"
 
 // queueFile is one version of the ConfigMap berth-queues: a config or a fault.
 type queueFile struct {
@@ -38,13 +35,9 @@ func queueFileKind(c clients, namespace string) kind[*v1.ConfigMap, queueFile] {
 
 func readQueueFile(configMap *v1.ConfigMap) queueFile {
 	file := queueFile{uid: configMap.UID}
-	if text, ok := configMap.Data[queuesKey]; ok {
-		file.config, file.fault = queues.Parse([]byte(text))
-	} else if text, ok := configMap.BinaryData[queuesKey]; ok {
-		// kubectl stores a file here unless it is UTF-8.
+	var text []byte
+	if text, file.fault = queuefile.FromConfigMap(configMap); file.fault == nil {
 		file.config, file.fault = queues.Parse(text)
-	} else {
-		file.fault = fmt.Errorf("the ConfigMap has no key %s", queuesKey)
 	}
 	return file
 }
