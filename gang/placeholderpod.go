@@ -111,9 +111,10 @@ func requirementsOf(request resources.Vector) v1.ResourceRequirements {
 	delete(requests, v1.ResourcePods)
 	limits := maps.Clone(requests)
 	maps.DeleteFunc(limits, func(name v1.ResourceName, _ resource.Quantity) bool { return !needsLimit(name) })
-	if len(limits) > 0 {
-		// Huge pages are refused unless CPU or memory is named, if only as zero.
-		requests[v1.ResourceCPU] = *requests.Cpu()
+	// A LimitRange fills in the requests that a pod leaves out. Huge pages too are
+	// refused unless CPU or memory is named, if only as zero.
+	for _, name := range [...]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage} {
+		requests[name] = *requests.Name(name, resource.DecimalSI)
 	}
 	return v1.ResourceRequirements{Requests: requests, Limits: limits}
 }

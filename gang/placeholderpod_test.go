@@ -55,7 +55,7 @@ spec:
     image: pause
     imagePullPolicy: IfNotPresent
     resources:
-      requests: {cpu: 1500m, memory: 1Gi, hugepages-2Mi: 4Mi, nvidia.com/gpu: 2}
+      requests: {cpu: 1500m, memory: 1Gi, ephemeral-storage: 0, hugepages-2Mi: 4Mi, nvidia.com/gpu: 2}
       limits: {hugepages-2Mi: 4Mi, nvidia.com/gpu: 2}
     securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 `)

@@ -65,10 +65,20 @@ func sleep(ctx context.Context, duration time.Duration) bool {
 
 func (c *Client) checkActing(ctx context.Context) error {
 	replica, err := c.describe(ctx)
-	if err == nil && !replica.Acting {
+	if err != nil {
+		return err
+	}
+	return c.whyIdle(replica)
+}
+
+func (c *Client) whyIdle(replica api.Replica) error {
+	switch {
+	case replica.Access.CutOff != "":
+		return fmt.Errorf("%s: %s", c.Replica, printable(replica.Access.CutOff))
+	case !replica.Acting:
 		return fmt.Errorf("%s is a standby, or still starting", c.Replica)
 	}
-	return err
+	return nil
 }
 
 func (c *Client) describe(ctx context.Context) (api.Replica, error) {

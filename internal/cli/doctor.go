@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -75,7 +76,11 @@ func (c *Cluster) Diagnose(ctx context.Context, schedulerConfig string) Diagnosi
 	} else {
 		findings = append(findings, checkSchedulerConfig(text, replica.SchedulerNames)...)
 	}
-	return Diagnosis{append(findings, checkQueueFile(c.configMap(ctx, queuesConfigMap)))}
+	findings = append(findings, checkQueueFile(c.configMap(ctx, queuesConfigMap)))
+	if kube, err := c.Kubernetes(); err == nil { // The check above has reported any error.
+		findings = append(findings, checkLimitRanges(ctx, kube, c.BerthNamespace), checkDeviceClasses(ctx, kube))
+	}
+	return Diagnosis{findings}
 }
 
 func (c *Cluster) checkReplica(ctx context.Context) ([]Finding, api.Replica) {
@@ -85,13 +90,10 @@ func (c *Cluster) checkReplica(ctx context.Context) ([]Finding, api.Replica) {
 	}
 	defer client.Close()
 	replica, err := client.describe(ctx)
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, client.whyIdle(replica)); err != nil {
 		return []Finding{{"replica", Failed, oneLine(err)}}, replica
-	case !replica.Acting:
-		return []Finding{{"replica", Failed, client.Replica + " is a standby, or still starting"}}, replica
 	}
-	return []Finding{{"replica", OK, client.Replica + " is acting"}, checkCalls(replica)}, replica
+	return append([]Finding{{"replica", OK, client.Replica + " is acting"}, checkCalls(replica)}, checkAccess(replica)...), replica
 }
 
 // recentBypass is as long as the alert BerthBypassed lasts.
@@ -127,7 +129,7 @@ func checkQueueFile(configMap *v1.ConfigMap, err error) Finding {
 	} else if err != nil {
 		return Finding{"queues", Warning, "not checked: " + oneLine(err)}
 	}
-	text, err := valueOf(configMap, queuefile.Key)
+	text, err := queuefile.FromConfigMap(configMap)
 	if err != nil {
 		return Finding{"queues", Failed, err.Error()}
 	}
@@ -149,7 +151,11 @@ func (c *Cluster) readSchedulerConfig(ctx context.Context, file string) ([]byte,
 	if err != nil {
 		return nil, fmt.Errorf("%w; give kube-scheduler's configuration file as --scheduler-config", err)
 	}
-	return valueOf(configMap, schedulerKey)
+	text, found := configMap.Data[schedulerKey]
+	if !found {
+		return nil, fmt.Errorf("ConfigMap %s has no key %s", configMap.Name, schedulerKey)
+	}
+	return []byte(text), nil
 }
 
 func (c *Cluster) configMap(ctx context.Context, name string) (*v1.ConfigMap, error) {

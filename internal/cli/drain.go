@@ -55,7 +55,7 @@ func SetDraining(ctx context.Context, configMaps corev1.ConfigMapInterface, path
 
 // editQueues refuses a faulty file, since Berth would ignore the edit with it.
 func editQueues(configMap *v1.ConfigMap, path string, draining bool) (changed bool, err error) {
-	before, err := valueOf(configMap, queuefile.Key)
+	before, err := queuefile.FromConfigMap(configMap)
 	if err != nil {
 		return false, err
 	}
@@ -63,25 +63,10 @@ func editQueues(configMap *v1.ConfigMap, path string, draining bool) (changed bo
 		return false, fmt.Errorf("mend %s in ConfigMap %s first:\n%s", queuefile.Key, configMap.Name, printableLines(err))
 	}
 	after, err := queuefile.SetDraining(before, path, draining)
-	switch {
-	case err != nil || bytes.Equal(before, after):
+	if err != nil || bytes.Equal(before, after) {
 		return false, err
-	case configMap.BinaryData[queuefile.Key] != nil:
-		configMap.BinaryData[queuefile.Key] = after
-	default:
-		configMap.Data[queuefile.Key] = string(after)
 	}
-	return true, nil
-}
-
-func valueOf(configMap *v1.ConfigMap, key string) ([]byte, error) {
-	if text, found := configMap.Data[key]; found {
-		return []byte(text), nil
-	}
-	if text, found := configMap.BinaryData[key]; found {
-		return text, nil
-	}
-	return nil, fmt.Errorf("ConfigMap %s has no key %s", configMap.Name, key)
+	return true, queuefile.Replace(configMap, after)
 }
 
 func printableLines(err error) string {

@@ -70,6 +70,12 @@ func isRefusal(err error) bool {
 	return isRejection(err) && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
 }
 
+// isDenial reports a refusal that only an administrator can cure: by RBAC,
+// admission or validation. A conflict passes, and what is missing may come.
+func isDenial(err error) bool {
+	return isRefusal(err) && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err)
+}
+
 func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil

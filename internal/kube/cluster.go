@@ -39,6 +39,8 @@ func newCluster(s *Service) cluster {
 		namespaces: newMirror(s, namespaceKind(s.clients)),
 		queueFile:  newMirror(s, queueFileKind(s.clients, s.options.Engine.Namespace)),
 	}
+	c.pods.source = s.contact.observing(c.pods.name, c.pods.source)
+	c.nodes.source = s.contact.observing(c.nodes.name, c.nodes.source)
 	c.mirrors = []anyMirror{
 		c.queueFile, c.namespaces, c.nodes, c.pods,
 		newMirror(s, priorityClassKind(s.clients)),

@@ -105,7 +105,8 @@ func (r *recorder) run(ctx context.Context) {
 
 func (r *recorder) flush(ctx context.Context, about subject) {
 	notes := slices.DeleteFunc(r.take(about), func(n note) bool { return n.whileWaiting && !r.isWaiting(about) })
-	if last, ok := r.written[about]; ok && len(notes) == 0 && r.isWaiting(about) {
+	last, told := r.written[about]
+	if told && len(notes) == 0 && r.isWaiting(about) {
 		notes = []note{last}
 	}
 	delete(r.written, about)
@@ -114,9 +115,13 @@ func (r *recorder) flush(ctx context.Context, about subject) {
 			r.putBack(about, notes[i:])
 			return
 		}
+		// Why the pod waits must outlast a passing remark, such as a refused write.
+		if n.whileWaiting || !last.whileWaiting {
+			last = n
+		}
 	}
 	if len(notes) > 0 && r.isWaiting(about) {
-		r.written[about] = notes[len(notes)-1]
+		r.written[about] = last
 		r.queue.AddAfter(about, eventRenewal)
 	}
 }

@@ -96,6 +96,10 @@ func (s *Service) Explain(namespace, name string) (explanation engine.Explanatio
 
 // hook makes one step for kube-scheduler.
 func (s *Service) hook(ctx context.Context, calls func(*term)) error {
+	if err := s.contact.lost(); err != nil {
+		s.contact.noteRefusedHook()
+		return err
+	}
 	begun, err := s.stepIfActing(calls)
 	if err == nil || errors.Is(err, errStopping) {
 		return err

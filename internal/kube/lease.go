@@ -31,22 +31,26 @@ func (s *Service) followLease(ctx context.Context) {
 	watching.Go(func() { s.watchLease(ctx, changed) })
 
 	var holder string
-	var confirmed time.Time
+	confirmed := s.options.Clock.Now()
 	stop := func(error) {}
 	for ctx.Err() == nil {
 		current, err := s.readHolder(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		s.contact.observe("the Lease", confirmed, err)
+		reason := errStandby
 		switch {
-		case ctx.Err() != nil:
-			continue
 		case err == nil:
 			confirmed = s.options.Clock.Now()
 		case s.options.Clock.Since(confirmed) < leaseTrust:
 			current = holder
 		default:
 			s.options.Log.Warn("Cannot read the Lease", zap.Error(err))
+			reason = errCutOff
 		}
 		if current != holder {
-			stop(errStandby)
+			stop(reason)
 			holder, stop = current, s.serveHolder(ctx, current)
 		}
 		if err == nil && !isOnHost(holder, s.options.Hostname) {

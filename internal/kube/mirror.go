@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,12 +18,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-const (
-	// pageSize bounds how many whole objects are in memory at once.
-	pageSize = 200
-	// watchPatience is how long catchUp gives the watch before it lists again.
-	watchPatience = 250 * time.Millisecond
-)
+// watchPatience is how long catchUp gives the watch before it lists again.
+const watchPatience = 250 * time.Millisecond
 
 // source lists and watches one kind of object.
 type source struct {
@@ -55,6 +50,8 @@ type mirror[O metav1.Object, R any] struct {
 	relist chan chan struct{}
 	// listed belongs to the running reflector, which closes it after its list.
 	listed chan struct{}
+	// pageSize grows if a list cannot be finished in time.
+	pageSize atomic.Int64
 
 	// The Service's lock guards the fields below.
 	records map[types.NamespacedName]*entry[R]
@@ -75,11 +72,13 @@ func (e *entry[R]) DeepCopyObject() runtime.Object { return e }
 
 func newMirror[O metav1.Object, R any](s *Service, k kind[O, R]) *mirror[O, R] {
 	synced := make(chan struct{})
-	return &mirror[O, R]{
+	m := &mirror[O, R]{
 		kind: k, service: s, synced: synced, listed: synced,
 		relist:  make(chan chan struct{}),
 		records: map[types.NamespacedName]*entry[R]{},
 	}
+	m.pageSize.Store(pageSize)
+	return m
 }
 
 func (m *mirror[O, R]) run(ctx context.Context) {
@@ -112,55 +111,16 @@ type pagedListWatch struct{ *cache.ListWatch }
 
 func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-// listRecords ignores the reflector's options, which allow a stale answer in
-// one piece. Recovery must see every pod that was bound before it.
-func (m *mirror[O, R]) listRecords(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	all := &metainternalversion.List{}
-	for next := ""; ; {
-		page, listMeta, err := m.listPage(ctx, metav1.ListOptions{Limit: pageSize, Continue: next})
-		if err != nil {
-			return nil, err
-		}
-		if err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			item, err := m.listedEntryOf(object)
-			all.Items = append(all.Items, item)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		if next = listMeta.GetContinue(); next == "" {
-			all.ResourceVersion = listMeta.GetResourceVersion()
-			return all, nil
-		}
-	}
-}
-
-func (m *mirror[O, R]) listPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, metav1.ListInterface, error) {
-	page, err := m.source.list(ctx, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	listMeta, err := meta.ListAccessor(page)
-	return page, listMeta, err
-}
-
-// listedEntryOf reuses the entry of an object that has not changed, so that
-// listing again does not double the memory in use.
-func (m *mirror[O, R]) listedEntryOf(object runtime.Object) (*entry[R], error) {
-	if o, ok := object.(O); ok {
-		if old, known := m.get(keyOf(o)); known && old.uid == o.GetUID() && old.version == o.GetResourceVersion() {
-			return old, nil
-		}
-	}
-	return m.entryOf(object)
-}
-
 func (m *mirror[O, R]) entryOf(object any) (*entry[R], error) {
 	o, ok := object.(O)
 	if !ok {
 		return nil, fmt.Errorf("a %T among %s", object, m.name)
 	}
-	return &entry[R]{keyOf(o), o.GetUID(), o.GetResourceVersion(), m.read(o)}, nil
+	return m.newEntry(o), nil
+}
+
+func (m *mirror[O, R]) newEntry(o O) *entry[R] {
+	return &entry[R]{keyOf(o), o.GetUID(), o.GetResourceVersion(), m.read(o)}
 }
 
 func keyOf(o metav1.Object) types.NamespacedName {

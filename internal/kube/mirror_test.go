@@ -25,6 +25,9 @@ type pagedPods struct {
 	pods    []string
 	lists   int
 	watcher *watch.RaceFreeFakeWatcher
+	// beforePage may delay or fail any page but the first.
+	beforePage  func(metav1.ListOptions) error
+	watchedFrom string
 }
 
 // podAt reads "NAME UID VERSION".
@@ -40,6 +43,11 @@ func (p *pagedPods) hold(version string, pods ...string) {
 }
 
 func (p *pagedPods) list(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	if p.beforePage != nil && options.Continue != "" {
+		if err := p.beforePage(options); err != nil {
+			return nil, err
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if options.ResourceVersion != "" || options.Limit == 0 {
@@ -56,10 +64,10 @@ func (p *pagedPods) list(_ context.Context, options metav1.ListOptions) (runtime
 	return page, nil
 }
 
-func (p *pagedPods) watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+func (p *pagedPods) watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.watcher = watch.NewRaceFreeFake()
+	p.watcher, p.watchedFrom = watch.NewRaceFreeFake(), options.ResourceVersion
 	return p.watcher, nil
 }
 
@@ -98,6 +106,38 @@ func TestRelistTellsOnlyWhatChanged(t *testing.T) {
 		server.send(watch.Error, &apierrors.NewResourceExpired("too old").ErrStatus)
 		time.Sleep(time.Second)
 		j.expect(t, "remove c@3", "set b@8", "set f@9", "listed at 9")
+	})
+}
+
+func TestSlowListEndsAtAVersionThatCanStillBeWatched(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, j := &pagedPods{version: "3", pods: []string{"deleted a 1", "same b 2", "changed c 3"}}, &journal{}
+		server.beforePage = func(metav1.ListOptions) error { time.Sleep(time.Minute); return nil }
+		startMirror(t, server, j)
+		j.expect(t)
+		server.send(watch.Deleted, podAt("deleted a 4"))
+		server.send(watch.Modified, podAt("changed c 5"))
+		server.send(watch.Bookmark, podAt("- - 9"))
+		time.Sleep(3 * time.Minute)
+		j.expect(t, "set b@2", "set c@5", "listed at 9")
+		if server.watchedFrom != "9" {
+			t.Errorf("the watch starts at version %s, want 9", server.watchedFrom)
+		}
+	})
+}
+
+func TestListThatExpiresIsTriedInLargerPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, j := &pagedPods{version: "2", pods: []string{"a a 1", "b b 2"}}, &journal{}
+		server.beforePage = func(options metav1.ListOptions) error {
+			if options.Limit < 4*pageSize {
+				return apierrors.NewResourceExpired("the provided continue parameter is too old")
+			}
+			return nil
+		}
+		startMirror(t, server, j)
+		time.Sleep(time.Minute)
+		j.expect(t, "set a@1", "set b@2", "listed at 2")
 	})
 }
 

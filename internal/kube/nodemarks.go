@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/engine"
@@ -17,11 +15,6 @@ var scaleDownGuards = []string{"cluster-autoscaler.kubernetes.io/scale-down-disa
 
 func (w *writer) markNode(ctx context.Context, e engine.MarkNode) error {
 	node, err := w.client.Nodes().Get(ctx, e.Node, metav1.GetOptions{})
-	if apierrors.IsForbidden(err) {
-		// The right goes when marking is turned off, and asking again will not bring it back.
-		w.log.Warn("Not allowed to change a node's mark", zap.String("node", e.Node), zap.Error(err))
-		return nil
-	}
 	if err != nil {
 		return ignoreNotFound(err)
 	}

@@ -2,9 +2,11 @@ package kube
 
 import (
 	"context"
+	"maps"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/internal/engine"
@@ -33,11 +35,23 @@ func (w *writer) createPlaceholderPod(ctx context.Context, e engine.CreatePlaceh
 	if err != nil {
 		return err
 	}
-	_, err = w.client.Pods(w.namespace).Create(ctx, e.Build(w.namespace, w.image, owner), metav1.CreateOptions{})
+	pods, pod := w.client.Pods(w.namespace), e.Build(w.namespace, w.image, owner)
+	_, err = pods.Create(ctx, pod, metav1.CreateOptions{})
+	if isDenial(err) {
+		// A LimitRange's default limit may be below the request, or a policy may
+		// demand limits. They come second, because with them a kubelet may pin cores.
+		limitToRequests(&pod.Spec.Containers[0].Resources)
+		_, err = pods.Create(ctx, pod, metav1.CreateOptions{})
+	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
 	return err
+}
+
+func limitToRequests(resources *v1.ResourceRequirements) {
+	resources.Limits = maps.Clone(resources.Requests)
+	maps.DeleteFunc(resources.Limits, func(_ v1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
 }
 
 // markUnschedulable sets the condition that autoscalers add nodes for.

@@ -35,6 +35,9 @@ func (w *writer) bind(ctx context.Context, e engine.BindPod) error {
 		w.report(e, nil)
 	case pod == nil || pod.Spec.NodeName != "" || isRefusal(err):
 		w.log.Warn("A binding was refused", zap.Stringer("pod", e.Pod), zap.String("node", e.Node), zap.Error(err))
+		if pod != nil && isDenial(err) {
+			w.showRefusal("bind a pod", engine.PodRef{}, err) // kube-scheduler tells the pod.
+		}
 		w.report(e, refused(err))
 	default:
 		return err
@@ -78,16 +81,25 @@ func (w *writer) failPod(ctx context.Context, e engine.FailPod) error {
 	}, "status")
 }
 
-func (w *writer) evict(ctx context.Context, e engine.EvictPod) error {
+// evict returns a write that takes a budget's refusal as the answer, and asks a
+// few more times if the API server is only overloaded. Both come as 429.
+func (w *writer) evict(e engine.EvictPod) func(context.Context) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: e.Pod.Namespace, Name: e.Pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &e.Pod.UID}},
 	}
-	// The typed client would sit out a budget's Retry-After ten times over.
-	err := w.client.RESTClient().Post().Namespace(e.Pod.Namespace).Resource("pods").Name(e.Pod.Name).
-		SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error()
-	w.reportOnce(e, "evict a pod", e.Pod.String(), unlessGone(ctx, w.client, e.Pod, err))
-	return nil
+	asked := w.queue.clock.Now()
+	return func(ctx context.Context) error {
+		// The typed client would sit out a budget's Retry-After ten times over.
+		err := w.client.RESTClient().Post().Namespace(e.Pod.Namespace).Resource("pods").Name(e.Pod.Name).
+			SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error()
+		overloaded := apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
+		if overloaded && w.queue.clock.Since(asked) < writeTimeout {
+			return err
+		}
+		w.reportOnce(e, "evict a pod", e.Pod.String(), unlessGone(ctx, w.client, e.Pod, err))
+		return nil
+	}
 }
 
 // patchLivePod does nothing to a pod that is gone.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -21,6 +23,9 @@ import (
 
 // stuckAfter is far longer than the slowest step, which is recovery.
 const stuckAfter = time.Minute
+
+// retryBackoff spaces the tries of any request that fails.
+var retryBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: math.MaxInt, Cap: 3200 * time.Millisecond}
 
 var (
 	errStarting   = errors.New("berth is not ready: it is still reading the cluster")
@@ -50,6 +55,10 @@ type Service struct {
 	clients clients
 	cluster cluster
 
+	credentials rest.TLSClientConfig
+	contact     contact
+	refusals    refusals
+
 	ready    atomic.Bool
 	lockedAt atomic.Pointer[time.Time]
 
@@ -69,11 +78,14 @@ func New(config *rest.Config, options Options) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the API server: %w", err)
 	}
-	return newService(clients, options), nil
+	s := newService(clients, options)
+	s.credentials = config.TLSClientConfig
+	return s, nil
 }
 
 func newService(clients clients, options Options) *Service {
 	s := &Service{options: options, clients: clients, idle: errStarting, begun: make(chan struct{})}
+	s.contact = contact{clock: options.Clock, outages: map[string]outage{}}
 	s.cluster = newCluster(s)
 	return s
 }
@@ -99,18 +111,19 @@ func (s *Service) Run(ctx context.Context) {
 
 // Ready reports why the Service is neither acting nor a synced standby.
 func (s *Service) Ready() error {
-	if s.ready.Load() {
-		return nil
+	if err := s.contact.lost(); err != nil || s.ready.Load() {
+		return err
 	}
 	return errors.New("berth is not ready: it is reading the cluster or shutting down")
 }
 
-// Healthy reports a step of the engine that does not end.
+// Healthy reports a step of the engine that does not end, or that this replica
+// alone is cut off from the API server.
 func (s *Service) Healthy() error {
 	if since := s.lockedAt.Load(); since != nil && s.options.Clock.Since(*since) > stuckAfter {
 		return fmt.Errorf("the engine has been stuck since %s", since.UTC().Format(time.RFC3339))
 	}
-	return nil
+	return s.contact.lostAlone()
 }
 
 // locked runs f under the lock. A panic leaves the engine's books half written,
@@ -138,13 +151,13 @@ func (s *Service) standDown(reason error) {
 
 // retry calls try until it succeeds, or until ctx ends.
 func (s *Service) retry(ctx context.Context, what string, try func() error) error {
-	for failures := 1; ; failures++ {
+	for delay := retryBackoff.DelayFunc(); ; {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
 		s.options.Log.Warn("Cannot "+what+"; will retry", zap.Error(err))
-		if err := sleep(ctx, s.options.Clock, retryDelay(failures)); err != nil {
+		if err := sleep(ctx, s.options.Clock, delay()); err != nil {
 			return err
 		}
 	}

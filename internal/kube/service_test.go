@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -24,7 +25,9 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/clock"
 
 	"github.com/berth/berth/gang"
@@ -142,6 +145,64 @@ func TestReplicaThatIsCutOffStopsBeforeTheLeaseExpires(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOnlyAReplicaThatIsCutOffAloneIsUnhealthy(t *testing.T) {
+	for name, test := range map[string]struct {
+		err                    error
+		schedulerCalls, wantOK bool
+	}{
+		"the API server is down":     {err: errors.New("connection refused"), wantOK: true},
+		"kube-scheduler still calls": {err: errors.New("connection refused"), schedulerCalls: true},
+		"its certificate expired":    {err: apierrors.NewUnauthorized("expired")},
+		"its role is gone":           {err: apierrors.NewForbidden(coordinationv1.Resource("leases"), "", errors.New("no"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s, api := newFakeService(Options{Lease: testLease, Hostname: "here"})
+				var failing atomic.Bool
+				api.PrependReactor("get", "leases", func(clienttesting.Action) (bool, runtime.Object, error) { return failing.Load(), nil, test.err })
+				api.giveLease(t, "here_1")
+				go s.Run(t.Context())
+				time.Sleep(time.Minute)
+
+				failing.Store(true)
+				time.Sleep(cutOffAfter + leasePeriod)
+				_, err := s.Prioritize(t.Context(), "u", nil)
+				if !errors.Is(err, errCutOff) || !errors.Is(s.Ready(), test.err) || s.Access().CutOff == "" || s.Healthy() != nil {
+					t.Errorf("at first: a hook gets %v, ready is %v, healthy is %v", err, s.Ready(), s.Healthy())
+				}
+				time.Sleep(unhealthyAfter)
+				if test.schedulerCalls {
+					_, _ = s.Prioritize(t.Context(), "u", nil)
+				}
+				if err := s.Healthy(); (err == nil) != test.wantOK {
+					t.Errorf("later: healthy is %v", err)
+				}
+				failing.Store(false)
+				time.Sleep(2 * leasePeriod)
+				if err := errors.Join(s.Ready(), s.Healthy()); err != nil || !isActing(s) {
+					t.Errorf("back in contact: %v, and acting is %t", err, isActing(s))
+				}
+			})
+		})
+	}
+}
+
+func TestCertificateExpiry(t *testing.T) {
+	text, _, err := cert.GenerateSelfSignedCertKey("berth", nil, nil)
+	file := filepath.Join(t.TempDir(), "client.crt")
+	if err = errors.Join(err, os.WriteFile(file, text, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for _, credentials := range []rest.TLSClientConfig{{CertData: text}, {CertFile: file}} {
+		if days := time.Until(certificateExpiry(credentials)).Hours() / 24; days < 364 || days > 366 {
+			t.Errorf("a year's certificate has %.0f days left", days)
+		}
+	}
+	if got := certificateExpiry(rest.TLSClientConfig{}); !got.IsZero() {
+		t.Errorf("with no certificate: %v", got)
+	}
 }
 
 func TestFilterKeepsPaceWithBindings(t *testing.T) {

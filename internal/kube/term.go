@@ -53,8 +53,8 @@ func (s *Service) act(ctx context.Context) {
 	running.Go(func() { t.queueEvents.run(ctx) })
 	t.keepTime(ctx)
 
-	reason := errStandby
-	if !errors.Is(context.Cause(ctx), errStandby) {
+	reason := context.Cause(ctx)
+	if lostLease := errors.Is(reason, errStandby) || errors.Is(reason, errCutOff); !lostLease {
 		reason = errStopping
 		s.ready.Store(false)
 		s.standDown(reason)
@@ -72,7 +72,7 @@ func (s *Service) newTerm() *term {
 		calls:   map[engine.CallID]chan<- error{},
 		earlier: make(chan struct{}, 1),
 	}
-	t.writer = newWriter(s.clients.writes, s.options, t.report)
+	t.writer = newWriter(s.clients.writes, s.options, t.report, t.showRefusal)
 	t.events = newRecorder(s.clients.events, s.options, s.isWaiting, t.writer.queue.hasUrgent)
 	t.queueEvents = newRecorder(s.clients.events, s.options, s.isWaiting, t.writer.queue.hasUrgent)
 	return t
@@ -177,6 +177,14 @@ func (t *term) answer(call engine.CallID, err error) {
 
 func (t *term) report(effect engine.Effect, outcome error) {
 	t.lockedStep(func() { t.engine.Done(effect, outcome) })
+}
+
+// showRefusal counts a write that was given up, and tells its pod, if it has one.
+func (t *term) showRefusal(what string, pod engine.PodRef, err error) {
+	t.service.refusals.add(what, t.service.options.Clock.Now(), err)
+	if pod.UID != "" {
+		t.events.record(podSubject(pod), note{warning: true, reason: "WriteRefused", message: "Berth cannot " + what + ": " + err.Error()})
+	}
 }
 
 // nudge wakes the reader of a channel that has room for one, without waiting.

@@ -19,6 +19,14 @@ const (
 	routineWorkers = 16
 )
 
+const (
+	// maxDenials takes about 6 s to reach. That outlasts the 403s of an API server
+	// that is starting, or of a role that is being replaced.
+	maxDenials = 8
+	// deniedRetry spaces the tries of a denied write that cannot be done without.
+	deniedRetry = time.Minute
+)
+
 // write is one change to one object.
 type write struct {
 	what string
@@ -27,13 +35,18 @@ type write struct {
 	// An urgent write has workers of its own, and does not wait for routine
 	// writes to its object that are failing: it makes them moot.
 	urgent bool
+	// denied, if set, is called when the API server keeps denying the write. It is
+	// then given up, unless it is indispensable.
+	denied        func(error)
+	indispensable bool
 }
 
 // line is the unfinished writes to one object, oldest first.
 type line struct {
-	writes   []write
-	claimed  bool
-	failures int
+	writes  []write
+	claimed bool
+	// denials counts those of the first write.
+	denials int
 }
 
 // writeQueue runs writes to different objects concurrently, and those to one
@@ -43,6 +56,7 @@ type writeQueue struct {
 	log             *zap.Logger
 	urgent, routine workqueue.TypedDelayingInterface[string]
 	urgentLeft      atomic.Int64
+	backoff         workqueue.TypedRateLimiter[string]
 
 	mu    sync.Mutex
 	lines map[string]*line
@@ -52,6 +66,7 @@ func newWriteQueue(clock clock.WithTicker, log *zap.Logger) *writeQueue {
 	config := workqueue.TypedDelayingQueueConfig[string]{Clock: clock}
 	return &writeQueue{
 		clock: clock, log: log, lines: map[string]*line{},
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](retryBackoff.Duration, retryBackoff.Cap),
 		urgent:  workqueue.NewTypedDelayingQueueWithConfig(config),
 		routine: workqueue.NewTypedDelayingQueueWithConfig(config),
 	}
@@ -128,14 +143,24 @@ func (q *writeQueue) settle(object string, err error) (write, bool) {
 	defer q.mu.Unlock()
 	l := q.lines[object]
 	first := l.writes[0]
-	if err != nil && (first.urgent || !slices.ContainsFunc(l.writes, func(w write) bool { return w.urgent })) {
+	if first.denied != nil && isDenial(err) {
+		l.denials++
+	}
+	if l.denials == maxDenials && isDenial(err) {
+		q.log.Error("Not allowed to "+first.what, zap.String("object", object), zap.Error(err))
+		first.denied(err)
+	}
+	givenUp := l.denials >= maxDenials && !first.indispensable
+	moot := !first.urgent && slices.ContainsFunc(l.writes, func(w write) bool { return w.urgent })
+	if err != nil && !givenUp && !moot {
 		q.retryLater(object, l, err)
 		return write{}, false
 	}
 	if first.urgent {
 		q.urgentLeft.Add(-1)
 	}
-	l.writes, l.failures = l.writes[1:], 0
+	q.backoff.Forget(object)
+	l.writes, l.denials = l.writes[1:], 0
 	if len(l.writes) == 0 {
 		delete(q.lines, object)
 		return write{}, false
@@ -145,17 +170,15 @@ func (q *writeQueue) settle(object string, err error) (write, bool) {
 
 func (q *writeQueue) retryLater(object string, l *line, err error) {
 	l.claimed = false
-	l.failures++
-	// A write that keeps failing is logged about every five minutes.
-	if l.failures%100 == 1 {
-		q.log.Warn("Cannot "+l.writes[0].what+"; will retry", zap.String("object", object), zap.Int("failures", l.failures), zap.Error(err))
+	delay := q.backoff.When(object)
+	if l.denials >= maxDenials {
+		delay = deniedRetry
 	}
-	q.laneOf(l.writes[0]).AddAfter(object, retryDelay(l.failures))
-}
-
-// retryDelay doubles from 50 ms to 3.2 s.
-func retryDelay(failures int) time.Duration {
-	return 50 * time.Millisecond << min(failures-1, 6)
+	// A write that keeps failing is logged about every five minutes.
+	if failures := q.backoff.NumRequeues(object); failures%100 == 1 {
+		q.log.Warn("Cannot "+l.writes[0].what+"; will retry", zap.String("object", object), zap.Int("failures", failures), zap.Error(err))
+	}
+	q.laneOf(l.writes[0]).AddAfter(object, delay)
 }
 
 func (q *writeQueue) hasUrgent() bool { return q.urgentLeft.Load() > 0 }

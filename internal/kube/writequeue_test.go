@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 )
 
@@ -79,6 +81,42 @@ func TestWritesToOneObjectKeepTheirOrderThroughRetries(t *testing.T) {
 		time.Sleep(time.Minute)
 		j.expect(t, "first", "first", "first", "first", "second")
 	})
+}
+
+func TestDeniedWriteIsGivenUp(t *testing.T) {
+	forbidden := apierrors.NewForbidden(v1.Resource("pods"), "a", errors.New("no"))
+	for name, test := range map[string]struct {
+		err           error
+		indispensable bool
+		want          []string
+		// wantLater is the tries in about two minutes, after the first half minute.
+		wantLater int
+	}{
+		"forbidden":     {err: forbidden, want: []string{"shown", "next"}},
+		"invalid":       {err: apierrors.NewBadRequest("denied by a webhook"), want: []string{"shown", "next"}},
+		"indispensable": {err: forbidden, indispensable: true, want: []string{"shown"}, wantLater: 2},
+		"conflict":      {err: apierrors.NewConflict(v1.Resource("pods"), "a", errors.New("changed")), wantLater: 40},
+		"overloaded":    {err: apierrors.NewTooManyRequests("slow down", 1), wantLater: 40},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withQueue(t, func(t *testing.T, q *writeQueue, j *journal) {
+				var tries journal
+				q.add("a", write{
+					indispensable: test.indispensable,
+					try:           func(context.Context) error { tries.add("try"); return test.err },
+					denied:        func(error) { j.add("shown") },
+				})
+				q.add("a", j.failing("next", 0, false))
+				time.Sleep(29 * time.Second)
+				tries.take()
+				time.Sleep(128 * time.Second)
+				j.expect(t, test.want...)
+				if got := len(tries.take()); got != test.wantLater {
+					t.Errorf("%d later tries, want %d", got, test.wantLater)
+				}
+			})
+		})
+	}
 }
 
 func TestBindsRunTogetherAndNotBehindWakes(t *testing.T) {

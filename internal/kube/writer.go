@@ -21,17 +21,20 @@ type writer struct {
 	log              *zap.Logger
 	// report is Engine.Done.
 	report func(engine.Effect, error)
+	// showRefusal takes a write that will not happen, and its pod if it has one.
+	showRefusal func(what string, pod engine.PodRef, err error)
 }
 
-func newWriter(client coreclient.CoreV1Interface, options Options, report func(engine.Effect, error)) *writer {
+func newWriter(client coreclient.CoreV1Interface, options Options, report func(engine.Effect, error), showRefusal func(string, engine.PodRef, error)) *writer {
 	return &writer{
-		client:    client,
-		queue:     newWriteQueue(options.Clock, options.Log),
-		state:     &state{client: client.ConfigMaps(options.Engine.Namespace), clock: options.Clock},
-		namespace: options.Engine.Namespace,
-		image:     options.PlaceholderImage,
-		log:       options.Log,
-		report:    report,
+		client:      client,
+		queue:       newWriteQueue(options.Clock, options.Log),
+		state:       &state{client: client.ConfigMaps(options.Engine.Namespace), clock: options.Clock},
+		namespace:   options.Engine.Namespace,
+		image:       options.PlaceholderImage,
+		log:         options.Log,
+		report:      report,
+		showRefusal: showRefusal,
 	}
 }
 
@@ -41,24 +44,30 @@ func (w *writer) submit(effect engine.Effect) {
 	case engine.BindPod:
 		w.queue.add(podLine(e.Pod), write{what: "bind a pod", try: with(w.bind, e), urgent: true})
 	case engine.PatchPod:
-		w.queue.add(podLine(e.Pod), write{what: "patch a pod", try: with(w.patchPod, e)})
+		w.queue.add(podLine(e.Pod), w.routine("patch a pod", e.Pod, with(w.patchPod, e)))
 	case engine.LiftGate:
-		w.queue.add(podLine(e.Pod), write{what: "lift a gate", try: with(w.liftGate, e)})
+		lift := w.routine("lift a gate", e.Pod, with(w.liftGate, e))
+		lift.indispensable = true // Nothing else would ever start the pod.
+		w.queue.add(podLine(e.Pod), lift)
 	case engine.FailPod:
-		w.queue.add(podLine(e.Pod), write{what: "fail a pod", try: with(w.failPod, e)})
+		w.queue.add(podLine(e.Pod), w.routine("fail a pod", e.Pod, with(w.failPod, e)))
 	case engine.EvictPod:
-		w.queue.add(podLine(e.Pod), write{what: "evict a pod", try: with(w.evict, e), urgent: true})
+		w.queue.add(podLine(e.Pod), write{what: "evict a pod", try: w.evict(e), urgent: true})
 	case engine.CreatePlaceholderPod:
-		w.queue.add("placeholder pod "+e.Name, write{what: "mark a placeholder pod unschedulable", try: w.createPlaceholder(e)})
+		w.queue.add("placeholder pod "+e.Name, w.routine("mark a placeholder pod unschedulable", engine.PodRef{}, w.createPlaceholder(e)))
 	case engine.DeletePlaceholderPod:
 		w.queue.add("placeholder pod "+e.Name, write{what: "delete a placeholder pod", try: with(w.deletePlaceholder, e), urgent: true})
 	case engine.MarkNode:
-		w.queue.add("node "+e.Node, write{what: "mark a node", try: with(w.markNode, e)})
+		w.queue.add("node "+e.Node, w.routine("mark a node", engine.PodRef{}, with(w.markNode, e)))
 	case engine.SaveQueues:
-		w.queue.add("ConfigMap "+stateName, write{what: "save the queues", try: with(w.state.saveQueues, e.Text)})
+		w.queue.add("ConfigMap "+stateName, w.routine("save the queues", engine.PodRef{}, with(w.state.saveQueues, e.Text)))
 	default:
 		panic(fmt.Sprintf("no way to carry out %T", effect))
 	}
+}
+
+func (w *writer) routine(what string, pod engine.PodRef, try func(context.Context) error) write {
+	return write{what: what, try: try, denied: func(err error) { w.showRefusal(what, pod, err) }}
 }
 
 func podLine(pod engine.PodRef) string { return "pod " + pod.String() + " " + string(pod.UID) }
@@ -71,6 +80,9 @@ func with[A any](f func(context.Context, A) error, argument A) func(context.Cont
 func (w *writer) reportOnce(effect engine.Effect, what, object string, err error) {
 	if err != nil {
 		w.log.Warn("Cannot "+what, zap.String("object", object), zap.Error(err))
+	}
+	if isDenial(err) {
+		w.showRefusal(what, engine.PodRef{}, err)
 	}
 	if isRejection(err) {
 		err = refused(err)

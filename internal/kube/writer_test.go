@@ -64,7 +64,7 @@ func newWriterRig(t *testing.T) *writerRig {
 	clients, err := newClients(config, 0, 0)
 	sandbox.Must(t, "making clients", err)
 	options := Options{Engine: engine.Config{Namespace: "berth-system"}, PlaceholderImage: "pause", Clock: clock.RealClock{}, Log: zap.NewNop()}
-	r.writer = newWriter(clients.writes, options, func(_ engine.Effect, err error) { r.outcomes <- err })
+	r.writer = newWriter(clients.writes, options, func(_ engine.Effect, err error) { r.outcomes <- err }, func(string, engine.PodRef, error) {})
 	go r.writer.queue.run(t.Context())
 	return r
 }
@@ -210,6 +210,7 @@ func TestEvictionRespectsBudgets(t *testing.T) {
 	guarded, free := sandbox.Pod("guarded", "1", sandbox.OnNode("n"), sandbox.Label("guarded", "yes")), sandbox.Pod("free", "1", sandbox.OnNode("n"))
 	r.WaitRunning(r.Create(guarded, free)...)
 	r.expectOutcome(engine.EvictPod{Pod: refTo(r.Get(guarded))}, engine.ErrRefused)
+	r.faults <- answerWith(http.StatusTooManyRequests) // This one is overload, and no budget's.
 	r.expectOutcome(engine.EvictPod{Pod: refTo(r.Get(free))}, nil)
 	r.WaitGone(free)
 }

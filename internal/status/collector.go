@@ -23,7 +23,10 @@ const (
 )
 
 // collector turns one snapshot into the metrics of one scrape.
-type collector struct{ source Snapshotter }
+type collector struct {
+	source Snapshotter
+	access func() api.Access
+}
 
 // Describe sends nothing, which tells the registry that the set of metrics
 // varies: a standby has no books to report.
@@ -33,6 +36,10 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out := scrape(metrics)
 	snapshot, acting := c.source.Snapshot()
 	out.gauge("berth_acting", "1 if this replica schedules; 0 if it is a standby or starting.")(oneIf(acting))
+	refused := out.counter("berth_refused_writes_total", "Writes that the API server denied, by kind.", "write")
+	for _, writes := range c.access().RefusedWrites {
+		refused(float64(writes.Count), writes.Write)
+	}
 	if !acting {
 		return
 	}

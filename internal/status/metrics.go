@@ -21,7 +21,7 @@ type Metrics struct {
 }
 
 // NewMetrics returns metrics that read source when they are scraped.
-func NewMetrics(source Snapshotter) *Metrics {
+func NewMetrics(source Measured) *Metrics {
 	m := &Metrics{
 		registry: prometheus.NewRegistry(),
 		hooks: prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -37,7 +37,7 @@ func NewMetrics(source Snapshotter) *Metrics {
 	}
 	m.registry.MustRegister(
 		m.hooks,
-		collector{&sharedSnapshots{source: source}},
+		collector{&sharedSnapshots{source: source}, source.Access},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/internal/status/api"
 	"github.com/berth/berth/internal/status/statustest"
 )
 
@@ -28,15 +29,19 @@ func samples(t *testing.T, metrics *Metrics) map[string]string {
 	}
 	values := map[string]string{}
 	for line := range strings.Lines(response.Body.String()) {
-		if series, value, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(series, "berth_") {
-			values[series] = value
+		if last := strings.LastIndexByte(line, ' '); strings.HasPrefix(line, "berth_") {
+			values[line[:last]] = strings.TrimSpace(line[last:])
 		}
 	}
 	return values
 }
 
+func withEverySeries() *statustest.Berth {
+	return &statustest.Berth{Shows: statustest.SmallCluster(), Refused: []api.RefusedWrites{{Write: "patch a pod", Count: 19}}}
+}
+
 func TestMetricValues(t *testing.T) {
-	metrics := NewMetrics(&statustest.Berth{Shows: statustest.SmallCluster()})
+	metrics := NewMetrics(withEverySeries())
 	metrics.ObserveHook("filter", 2*time.Millisecond)
 	want := map[string]string{
 		`berth_acting`: "1",
@@ -64,6 +69,7 @@ func TestMetricValues(t *testing.T) {
 		`berth_placeholder_pods`:                              "1",
 		`berth_waiting_pods`:                                  "3",
 		`berth_bypassed_pods_total`:                           "18",
+		`berth_refused_writes_total{write="patch a pod"}`:     "19",
 		`berth_binds_total`:                                   "11",
 		`berth_failed_rounds_total`:                           "12",
 		`berth_evictions_total`:                               "13",
@@ -154,7 +160,7 @@ func selects(series, name, matchers string) bool {
 }
 
 func TestEveryMetricInUseExists(t *testing.T) {
-	all := slices.Collect(maps.Keys(samples(t, NewMetrics(&statustest.Berth{Shows: statustest.SmallCluster()}))))
+	all := slices.Collect(maps.Keys(samples(t, NewMetrics(withEverySeries()))))
 	for _, path := range []string{"manifests/monitoring/alerts.yaml", "manifests/monitoring/dashboard.json", "docs/observing.md"} {
 		selectors := selectorPattern.FindAllStringSubmatch(readFile(t, "../../"+path), -1)
 		if len(selectors) == 0 {
@@ -170,7 +176,7 @@ func TestEveryMetricInUseExists(t *testing.T) {
 
 func TestEveryMetricIsDocumented(t *testing.T) {
 	manual := readFile(t, "../../docs/observing.md")
-	scraped := get(NewMetrics(&statustest.Berth{Shows: statustest.SmallCluster()}).Handler(), "/metrics").Body.String()
+	scraped := get(NewMetrics(withEverySeries()).Handler(), "/metrics").Body.String()
 	for _, family := range regexp.MustCompile(`# TYPE (berth_\w+)`).FindAllStringSubmatch(scraped, -1) {
 		if !strings.Contains(manual, "`"+family[1]+"`") {
 			t.Errorf("docs/observing.md leaves out %s", family[1])

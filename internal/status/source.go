@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/status/api"
 )
 
 // Snapshotter copies the engine's books.
@@ -15,9 +16,15 @@ type Snapshotter interface {
 	Snapshot() (engine.Snapshot, bool)
 }
 
+// Measured is what the metrics read.
+type Measured interface {
+	Snapshotter
+	Access() api.Access
+}
+
 // Source is a running Berth.
 type Source interface {
-	Snapshotter
+	Measured
 	Explain(namespace, name string) (engine.Explanation, bool)
 	// LastCalls returns when each hook was last called, if it ever was.
 	LastCalls() map[string]time.Time

@@ -34,6 +34,25 @@ type Replica struct {
 	// BypassedPods named one of SchedulerNames, and were bound without Berth.
 	BypassedPods uint64    `json:"bypassedPods"`
 	LastBypass   time.Time `json:"lastBypass,omitzero"`
+	Access       Access    `json:"access,omitzero"`
+}
+
+// Access is how a replica fares with the API server.
+type Access struct {
+	// CutOff says what it has been unable to read, and why.
+	CutOff string `json:"cutOff,omitempty"`
+	// CertificateExpiry is left out unless it has a client certificate.
+	CertificateExpiry time.Time       `json:"certificateExpiry,omitzero"`
+	RefusedWrites     []RefusedWrites `json:"refusedWrites,omitempty"`
+}
+
+// RefusedWrites are the writes of one kind that the API server has denied.
+type RefusedWrites struct {
+	// Write completes "Berth cannot", as in "patch a pod".
+	Write string    `json:"write"`
+	Count uint64    `json:"count"`
+	Last  time.Time `json:"last"`
+	Error string    `json:"error"`
 }
 
 // List is the state of all things of one kind at one time.

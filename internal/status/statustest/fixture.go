@@ -13,6 +13,7 @@ import (
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/internal/status/api"
 )
 
 const gpu = "nvidia.com/gpu"
@@ -26,6 +27,7 @@ type Berth struct {
 	Shows     engine.Snapshot
 	Standby   bool
 	Snapshots int
+	Refused   []api.RefusedWrites
 }
 
 // Change edits the fields while a server may be reading them.
@@ -43,6 +45,8 @@ func (f *Berth) Snapshot() (engine.Snapshot, bool) {
 	}
 	return f.Shows, true
 }
+
+func (f *Berth) Access() api.Access { return api.Access{RefusedWrites: f.Refused} }
 
 // Explain knows only gangs, and blames each one's wait on itself.
 func (f *Berth) Explain(namespace, name string) (engine.Explanation, bool) {
