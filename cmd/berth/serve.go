@@ -108,7 +108,6 @@ func (o *serveOptions) serve(ctx context.Context) error {
 		}
 	}
 	log.Info("Starting", zap.String("version", buildVersion()), zap.Strings("schedulerNames", o.service.Engine.SchedulerNames))
-	go service.PaceCollector(ctx)
 	service.Run(ctx)
 	if cause := context.Cause(ctx); errors.Is(cause, errListener) {
 		return cause

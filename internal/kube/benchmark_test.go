@@ -32,7 +32,6 @@ func BenchmarkRecovery(b *testing.B) {
 		s.cluster.pods.source.list = generated(pods, func(i int) runtime.Object { return decoded(b, deploymentPod(i, i%nodes)) })
 		ctx, stop := context.WithCancel(b.Context())
 		var running sync.WaitGroup
-		running.Go(func() { s.PaceCollector(ctx) })
 		running.Go(func() { s.Run(ctx) })
 		for s.Ready() != nil {
 			time.Sleep(10 * time.Millisecond)

@@ -73,6 +73,16 @@ func TestNewSchedulerNamesReachBothContainers(t *testing.T) {
 	}
 }
 
+func TestAMemoryLimitReachesTheGoRuntime(t *testing.T) {
+	want := []v1.EnvVar{{Name: "GOMEMLIMIT", ValueFrom: &v1.EnvVarSource{ResourceFieldRef: &v1.ResourceFieldSelector{Resource: "limits.memory"}}}}
+	if diff := cmp.Diff(want, render(t, "--set=resources.limits.memory=1Gi").podTemplate(t).Spec.InitContainers[0].Env); diff != "" {
+		t.Errorf("Berth's environment (-want +got):\n%s", diff)
+	}
+	if env := render(t, "--set=resources=null").podTemplate(t).Spec.InitContainers[0].Env; len(env) > 0 {
+		t.Errorf("with no resources, Berth's environment is %v", env)
+	}
+}
+
 func TestQueuesKeepTheirText(t *testing.T) {
 	tests := map[string]string{
 		"comments":          "# Research & <friends>\npartitions:\n  - name: default # the only one\n",

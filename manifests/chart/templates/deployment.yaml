@@ -58,6 +58,13 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ toJson . }}
             {{- end }}
+          {{- if ((.Values.resources).limits).memory }}
+          env:
+            # Go collects garbage sooner as it nears the container's limit.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8890}
           startupProbe:
