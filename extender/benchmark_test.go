@@ -2,46 +2,79 @@ package extender
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/berth/berth/internal/engine"
 )
 
-// BenchmarkHooks times all of a call but the engine, for a Job's pod and a
-// sample of 100 nodes. The baseline only decodes that request into
-// kube-scheduler's own type.
+// BenchmarkHooks times a call over HTTP, with all of it but the engine, for a
+// Job's pod and a sample of 100 nodes that all pass. In the baseline the server
+// only reads the request and writes the same answer, so the rest is the hook's.
 func BenchmarkHooks(b *testing.B) {
-	names := make([]string, 100)
+	names := nodeNames(100)
+	body := encode(b, extenderv1.ExtenderArgs{Pod: jobPod(), NodeNames: &names})
+	hooks := handlerFor(fixed{})
+	for _, hook := range []string{"filter", "prioritize"} {
+		answer := post(hooks, hook, bytes.NewReader(body)).Body.Bytes()
+		baseline := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+			_, _ = w.Write(answer)
+		})
+		b.Run(hook+"/baseline", func(b *testing.B) { callInTurn(b, baseline, hook, body) })
+		b.Run(hook+"/berth", func(b *testing.B) { callInTurn(b, hooks, hook, body) })
+	}
+}
+
+func callInTurn(b *testing.B, handler http.Handler, hook string, body []byte) {
+	server := httptest.NewServer(handler)
+	defer server.Close()
+	for b.Loop() {
+		callAsScheduler(b, server, hook, body)
+	}
+}
+
+// fixed passes every node, and has no opinion.
+type fixed struct{ Scheduler }
+
+func (fixed) Filter(_ context.Context, request engine.FilterRequest) (engine.FilterResult, error) {
+	return engine.FilterResult{Nodes: request.Nodes}, nil
+}
+
+func (fixed) Prioritize(context.Context, types.UID, []string) ([]int64, error) { return nil, nil }
+
+// callAsScheduler reads one JSON value and no further, as kube-scheduler does.
+func callAsScheduler(t testing.TB, server *httptest.Server, hook string, body []byte) {
+	response, err := server.Client().Post(server.URL+"/"+hook, "application/json", bytes.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(new(json.RawMessage)); err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s, %v", hook, response.Status, err)
+	}
+}
+
+func nodeNames(count int) []string {
+	names := make([]string, count)
 	for i := range names {
 		names[i] = fmt.Sprintf("gpu-pool-a-%05d.cluster.internal", i)
 	}
-	body := encode(b, extenderv1.ExtenderArgs{Pod: jobPod(), NodeNames: &names})
-	b.Run("baseline", func(b *testing.B) {
-		for b.Loop() {
-			if err := json.Unmarshal(body, new(extenderv1.ExtenderArgs)); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	handler := handlerFor(&scripted{filter: engine.FilterResult{Nodes: names[:1]}})
-	for _, hook := range []string{"filter", "prioritize"} {
-		b.Run(hook, func(b *testing.B) {
-			for b.Loop() {
-				if response := post(handler, hook, bytes.NewReader(body)); response.Code != http.StatusOK {
-					b.Fatal(response.Body)
-				}
-			}
-		})
-	}
+	return names
 }
 
 func jobPod() *v1.Pod {

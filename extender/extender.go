@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -70,10 +71,22 @@ func route[A arguments, R any](h hooks, name string, limit int64, answer func(co
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		// This fails only if the caller has hung up.
-		_ = json.NewEncoder(w).Encode(result)
+		respond(w, result)
 	})
+}
+
+// respond states the length, and sends nothing after the value. kube-scheduler
+// stops reading at its last brace, and drops a connection that has more to read.
+func respond[R any](w http.ResponseWriter, result R) {
+	body, err := json.Marshal(result)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	// This fails only if the caller has hung up.
+	_, _ = w.Write(body)
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

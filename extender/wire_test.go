@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	gojson "github.com/goccy/go-json"
@@ -64,4 +67,22 @@ func TestEveryOneByteFaultIsRefusedOrHarmless(t *testing.T) {
 		expectRefusedOrAnswered(t, valid[:i])
 	}
 	expectRefusedOrAnswered(t, bytes.Repeat([]byte(`{"x":`), 1<<20))
+}
+
+func TestSchedulerKeepsItsConnectionWhateverTheAnswersLength(t *testing.T) {
+	var connections atomic.Int64
+	server := httptest.NewUnstartedServer(handlerFor(fixed{}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	for count := range 300 {
+		callAsScheduler(t, server, "filter", encode(t, extenderv1.ExtenderArgs{Pod: podWithUID("u"), NodeNames: new(nodeNames(count))}))
+	}
+	if got := connections.Load(); got != 1 {
+		t.Errorf("300 calls took %d connections, want one", got)
+	}
 }
