@@ -30,7 +30,7 @@ func TestEveryCaseRuns(t *testing.T) {
 			}
 		}
 	}
-	profile, err := os.Open(filepath.Join(l.profileDir, "plain-row3-round1.cpu.prof"))
+	profile, err := os.Open(filepath.Join(l.profileDir, "handoff-row2-round1.cpu.prof"))
 	sandbox.Must(t, "opening a profile", err)
 	defer profile.Close()
 	_, err = gzip.NewReader(profile)
@@ -41,7 +41,7 @@ func TestTable(t *testing.T) {
 	var got strings.Builder
 	writeTable(&got, benchCase{name: "case", title: "title", headline: rate}, []row{
 		{contender{name: "stock", baseline: "default"}, []sample{{rate: 300}, {rate: 100}, {rate: 200}}},
-		{contender{name: "Berth"}, []sample{{rate: 400, peakMemory: 50.1}, {rate: 200, peakMemory: 50.2}}},
+		{contender{name: "Berth"}, []sample{{rate: 400, peakMemory: 50.1}, {rate: 200, peakMemory: 50.2}, {rate: 220}}},
 	})
 	want := `
 ### case: title
@@ -49,7 +49,7 @@ func TestTable(t *testing.T) {
 |  | Pods a second | × default | Berth's peak MiB |
 |---|--:|--:|--:|
 | stock | 200 (100–300) | 1.00 |  |
-| Berth | 300 (200–400) | 1.50 | 50 |
+| Berth | 220 (200–400) | 1.33 (1.10–2.00) | 50 |
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Errorf("table (-want +got):\n%s", diff)
@@ -59,6 +59,7 @@ func TestTable(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	for want, s := range map[string]settings{
 		`no case "gang"`: {cases: []string{"gang"}, rounds: 1, shrink: 1},
+		"--rows":         {rows: "(", rounds: 1, shrink: 1},
 		"--rounds":       {shrink: 1},
 		"--shrink":       {rounds: 1, shrink: maxShrink + 1},
 	} {

@@ -31,6 +31,7 @@ type contender struct {
 	// baseline, if not empty, heads a column of ratios to this row.
 	baseline    string
 	berth       bool
+	doNothing   bool // an extender with Berth's hooks, and so its ceiling
 	smallSample bool // of nodes, as in Berth's configuration
 	nativeGangs bool
 	gangSize    int // 0 for plain pods
@@ -40,12 +41,13 @@ type contender struct {
 var (
 	stock       = contender{name: "kube-scheduler, plain pods", baseline: "default"}
 	stockSample = contender{name: "kube-scheduler, plain pods, 100-node sample", baseline: "same sample", smallSample: true}
+	doNothing   = contender{name: "A do-nothing extender, plain pods", baseline: "ceiling", doNothing: true}
 	berthPlain  = contender{name: "Berth, plain pods", berth: true}
 )
 
 func withGangsOf(size int) []contender {
 	return []contender{
-		stock, stockSample,
+		stock, stockSample, doNothing,
 		{name: "kube-scheduler's own gangs", nativeGangs: true, gangSize: size},
 		{name: "kube-scheduler's own gangs, 100-node sample", nativeGangs: true, smallSample: true, gangSize: size},
 		{name: "Berth, gangs", berth: true, gangSize: size},
@@ -72,8 +74,7 @@ func cases(shrink int) []benchCase {
 		}, (*round).timeHandoff},
 		{"gangs-500", describe(few, pods, "waiting pods"+inGangs), few, rate, withGangsOf(gangSize), waiting},
 		{"arriving-500", describe(few, pods, "arriving pods"+inGangs), few, rate, withGangsOf(gangSize), arriving},
-		{"gangs", describe(many, pods, "waiting pods"+inGangs), many, rate, withGangsOf(gangSize), waiting},
-		{"plain", describe(many, pods, "waiting plain pods"), many, rate, []contender{stock, stockSample, berthPlain}, waiting},
+		{"gangs", describe(many, pods, "waiting pods"+inGangs), many, rate, append(withGangsOf(gangSize), berthPlain), waiting},
 		{"arriving", describe(many, pods, "arriving pods"+inGangs), many, rate, withGangsOf(gangSize), arriving},
 		{"big-gang", describe(many, pods, "arriving pods in one gang"), many, rate, []contender{
 			stock, {name: "Berth, one gang", berth: true, gangSize: pods},
@@ -96,6 +97,7 @@ func caseNames() (names []string) {
 // from when it has listed the cluster. The first binding would be too late: with
 // gangs interleaved in its queue, most of its work is done by then.
 func (r *round) timeWaiting(count int) {
+	r.timedPods = count
 	r.createAll(r.work(count))
 	bindings, writes := r.watchBindings(count), r.podWrites()
 	r.start()
@@ -109,6 +111,7 @@ func (r *round) timeWaiting(count int) {
 
 // timeArriving times pods from the first one's creation to the last one's binding.
 func (r *round) timeArriving(count int) {
+	r.timedPods = count
 	pods := r.work(count)
 	bindings, writes, began := r.watchBindings(count), r.podWrites(), time.Now()
 	r.createAll(pods)

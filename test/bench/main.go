@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func main() {
 	pflag.StringSliceVar(&s.cases, "cases", caseNames(), "the cases to run")
 	pflag.IntVar(&s.rounds, "rounds", 3, "how often to measure each row")
 	pflag.IntVar(&s.shrink, "shrink", 1, "divide the numbers of nodes and pods by this, for a trial run")
-	pflag.StringVar(&s.rows, "rows", "", "measure only the rows whose name contains this")
+	pflag.StringVar(&s.rows, "rows", "", "measure only the rows whose name matches this regular expression")
 	pflag.StringVar(&s.profileDir, "profile", "", "write CPU and heap profiles of Berth to this directory")
 	pflag.Parse()
 	if err := s.validate(); err != nil {
@@ -45,6 +46,9 @@ func (s settings) validate() error {
 		if !slices.Contains(caseNames(), name) {
 			return fmt.Errorf("there is no case %q; there are %s", name, strings.Join(caseNames(), ", "))
 		}
+	}
+	if _, err := regexp.Compile(s.rows); err != nil {
+		return fmt.Errorf("--rows: %w", err)
 	}
 	if s.rounds < 1 {
 		return errors.New("--rounds must be at least 1")
@@ -74,7 +78,7 @@ func run(t sandbox.T, s settings, out io.Writer) {
 func (l *lab) measure(c benchCase) []row {
 	var rows []row
 	for _, entrant := range c.contenders {
-		if (!entrant.nativeGangs || l.hasNativeGangs) && strings.Contains(entrant.name, l.rows) {
+		if (!entrant.nativeGangs || l.hasNativeGangs) && regexp.MustCompile(l.rows).MatchString(entrant.name) {
 			rows = append(rows, row{contender: entrant})
 		}
 	}
@@ -85,7 +89,7 @@ func (l *lab) measure(c benchCase) []row {
 			c.run(r)
 			r.end()
 			rows[i].samples = append(rows[i].samples, r.sample)
-			l.t.Logf("%s, round %d, %s: %.1f %s", c.name, round+1, r.name, r.sample[c.headline], c.headline.title)
+			l.t.Logf("%s, round %d, %s: %.1f %s, %.2f %s", c.name, round+1, r.name, r.sample[c.headline], c.headline.title, r.sample[cpuTime], cpuTime.title)
 		}
 	}
 	return rows

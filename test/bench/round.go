@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"runtime"
 
 	"github.com/prometheus/procfs"
@@ -22,6 +23,8 @@ type round struct {
 
 	scheduler   *sandbox.Process
 	server      *sandbox.Berth
+	extender    *http.Server // the one that does nothing
+	timedPods   int
 	metricsURL  string
 	saveProfile func()
 }
@@ -35,6 +38,9 @@ func (r *round) start(berthFlags ...string) {
 	if r.berth {
 		r.startBerth(berthFlags...)
 		options.Config = r.server.SchedulerConfig()
+	}
+	if r.doNothing {
+		options.Config = r.startDoNothingExtender()
 	}
 	if r.nativeGangs {
 		options.Flags = []string{nativeGangs}
@@ -70,6 +76,9 @@ func (r *round) end() {
 	if r.scheduler != nil {
 		r.scheduler.Kill()
 	}
+	if r.extender != nil {
+		sandbox.Must(r.t, "stopping the extender", r.extender.Close())
+	}
 	if r.server != nil {
 		r.recordCosts()
 		if r.saveProfile != nil {
@@ -91,6 +100,9 @@ func (r *round) recordCosts() {
 		status, err := process.NewStatus()
 		sandbox.Must(r.t, "reading Berth's memory", err)
 		r.sample[cpuTime], r.sample[peakMemory] = times.CPUTime(), float64(status.VmHWM)/(1<<20)
+		if r.timedPods > 0 {
+			r.sample[cpuPerPod] = 1000 * times.CPUTime() / float64(r.timedPods)
+		}
 	}
 	if r.gangSize > 0 {
 		text, err := r.Fetch(r.metricsURL)

@@ -22,9 +22,10 @@ var (
 	gatedPods    = figure{"Gated pods", 0}
 	failedRounds = figure{"Failed gang rounds", 0}
 	cpuTime      = figure{"Berth's CPU seconds", 2}
+	cpuPerPod    = figure{"Berth's CPU ms per pod", 2}
 	peakMemory   = figure{"Berth's peak MiB", 0}
 
-	figures = []figure{rate, latency, startUp, firstBinding, writesPerPod, gatedPods, failedRounds, cpuTime, peakMemory}
+	figures = []figure{rate, latency, startUp, firstBinding, writesPerPod, gatedPods, failedRounds, cpuTime, cpuPerPod, peakMemory}
 )
 
 // sample is what one round measured.
@@ -35,33 +36,41 @@ type row struct {
 	samples []sample
 }
 
-// sorted returns a figure from each round that has it.
-func (r row) sorted(f figure) (values []float64) {
+// values returns a figure from each round that has it.
+func (r row) values(f figure) (values []float64) {
 	for _, s := range r.samples {
 		if value, ok := s[f]; ok {
 			values = append(values, value)
 		}
 	}
-	slices.Sort(values)
 	return values
 }
 
-func median(sorted []float64) float64 {
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+func (r row) summary(f figure) string { return summarize(r.values(f), f.decimals) }
+
+// ratioTo divides round by round, so that each ratio is of two measurements
+// that were made close together.
+func (r row) ratioTo(base row, f figure) string {
+	ratios, divisors := r.values(f), base.values(f)
+	for round := range ratios {
+		ratios[round] /= divisors[round]
+	}
+	return summarize(ratios, 2)
 }
 
-// summary gives the median, and the range if there is one to see.
-func (r row) summary(f figure) string {
-	values := r.sorted(f)
+// summarize gives the median, and the range if there is one to see.
+func summarize(values []float64, decimals int) string {
 	if len(values) == 0 {
 		return ""
 	}
-	format := func(value float64) string { return fmt.Sprintf("%.*f", f.decimals, value) }
-	low, high := format(values[0]), format(values[len(values)-1])
+	sorted := slices.Sorted(slices.Values(values))
+	format := func(value float64) string { return fmt.Sprintf("%.*f", decimals, value) }
+	low, high := format(sorted[0]), format(sorted[len(sorted)-1])
 	if low == high {
 		return low
 	}
-	return fmt.Sprintf("%s (%s–%s)", format(median(values)), low, high)
+	median := (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	return fmt.Sprintf("%s (%s–%s)", format(median), low, high)
 }
 
 type column struct {
@@ -79,9 +88,7 @@ func columns(headline figure, rows []row) []column {
 		}
 		for _, base := range rows {
 			if f == headline && base.baseline != "" {
-				all = append(all, column{"× " + base.baseline, func(r row) string {
-					return fmt.Sprintf("%.2f", median(r.sorted(f))/median(base.sorted(f)))
-				}})
+				all = append(all, column{"× " + base.baseline, func(r row) string { return r.ratioTo(base, f) }})
 			}
 		}
 	}
