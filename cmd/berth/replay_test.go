@@ -1,11 +1,29 @@
 package main
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 )
+
+const replayDocs = "../../docs/replay.md"
+
+var rewriteReplayDocs = flag.Bool("rewrite-replay-docs", false, "put the example's output in docs/replay.md")
+
+func rewriteExample(t *testing.T, out string) {
+	const command = "$ berth replay docs/examples/week.csv\n"
+	text, err := os.ReadFile(replayDocs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before, rest, _ := strings.Cut(string(text), command)
+	_, after, _ := strings.Cut(rest, "```")
+	if err := os.WriteFile(replayDocs, []byte(before+command+out+"```"+after), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
 
 func runReplayCommand(args ...string) (string, error) {
 	var out strings.Builder
@@ -23,9 +41,12 @@ func TestReplayPrintsWhatTheDocsShow(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"../../docs/replay.md": out, outcomes: "\n600,", page: "<h1>Replay of week.csv</h1>"} {
+	if *rewriteReplayDocs {
+		rewriteExample(t, out)
+	}
+	for name, want := range map[string]string{replayDocs: out, outcomes: "\n600,", page: "<h1>Replay of week.csv</h1>"} {
 		if text, err := os.ReadFile(name); err != nil || !strings.Contains(string(text), want) {
-			t.Errorf("%s (%v) lacks:\n%s", name, err, want)
+			t.Errorf("%s (%v) lacks this; for the docs, run with -rewrite-replay-docs:\n%s", name, err, want)
 		}
 	}
 	withQueues, err := runReplayCommand("../../docs/examples/week.csv", "--queues", "../../docs/examples/week.queues.yaml")
