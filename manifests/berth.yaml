@@ -68,13 +68,18 @@ data:
       qps: 500
     extenders:
     - bindVerb: bind
+      enableHTTPS: true
       filterVerb: filter
       httpTimeout: 11m
       ignorable: false
       nodeCacheCapable: true
       preemptVerb: preempt
       prioritizeVerb: prioritize
-      urlPrefix: http://127.0.0.1:8888
+      tlsConfig:
+        caFile: /etc/berth/hooks/tls.pem
+        certFile: /etc/berth/hooks/tls.pem
+        keyFile: /etc/berth/hooks/tls.pem
+      urlPrefix: https://127.0.0.1:8888
       weight: 200
     kind: KubeSchedulerConfiguration
     leaderElection:
@@ -273,7 +278,7 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: berth
         # kube-scheduler reads its configuration only when it starts.
-        checksum/config: 530674fa71b731689dfb6927062b17e75a731dd81691027dc1523124a6376d3d
+        checksum/config: 3a85b4961275e4c1e234ae6adf7fba3c5fec76a5e51bb7a1ab064de410cc09bf
     spec:
       serviceAccountName: berth
       priorityClassName: system-cluster-critical
@@ -283,9 +288,26 @@ spec:
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      # As a sidecar, Berth has a warm cache before kube-scheduler competes for
-      # the Lease, and stops after kube-scheduler has given it up.
       initContainers:
+        # A port-forward reaches loopback, so the hooks ask for a certificate.
+        # Each pod makes its own, which never leaves the pod's memory.
+        - name: hook-certificate
+          image: "berth:dev"
+          imagePullPolicy: IfNotPresent
+          args: [hook-certificate, /etc/berth/hooks/tls.pem]
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: hooks, mountPath: /etc/berth/hooks}
+        # As a sidecar, Berth has a warm cache before kube-scheduler competes for
+        # the Lease, and stops after kube-scheduler has given it up.
         - name: berth
           restartPolicy: Always
           image: "berth:dev"
@@ -293,6 +315,9 @@ spec:
           args:
             - serve
             - --listen=127.0.0.1:8888
+            - --tls-cert-file=/etc/berth/hooks/tls.pem
+            - --tls-key-file=/etc/berth/hooks/tls.pem
+            - --client-ca-file=/etc/berth/hooks/tls.pem
             - --status-listen=127.0.0.1:8889
             - --metrics-listen=:8890
             - --namespace=berth-system
@@ -318,6 +343,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          volumeMounts:
+            - {name: hooks, mountPath: /etc/berth/hooks, readOnly: true}
       containers:
         - name: kube-scheduler
           image: "registry.k8s.io/kube-scheduler:v1.34.3"
@@ -344,7 +371,10 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: scheduler, mountPath: /etc/berth/scheduler, readOnly: true}
+            - {name: hooks, mountPath: /etc/berth/hooks, readOnly: true}
       volumes:
+        - name: hooks
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         - name: scheduler
           configMap: {name: berth-scheduler}
       affinity:
@@ -359,6 +389,52 @@ spec:
                     app.kubernetes.io/component: scheduler
       nodeSelector:
         kubernetes.io/os: linux
+---
+# These give Berth the priority levels of the cluster's own kube-scheduler. The
+# Lease has its own, so that a burst of bindings cannot cost a replica its turn.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-leader-election
+  labels:
+    app.kubernetes.io/name: berth
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: User
+          user: {name: "system:serviceaccount:berth-system:berth"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, list, watch, create, update]
+          namespaces: ["berth-system"]
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 800
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: User
+          user: {name: "system:serviceaccount:berth-system:berth"}
+      resourceRules:
+        - apiGroups: ["*"]
+          resources: ["*"]
+          verbs: ["*"]
+          namespaces: ["*"]
+          clusterScope: true
+      nonResourceRules:
+        - nonResourceURLs: ["*"]
+          verbs: ["*"]
 ---
 # After a restart Berth rebuilds its books from these annotations, so whoever
 # could write them could move a pod to another queue or mark a gang as started.

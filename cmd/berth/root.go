@@ -24,9 +24,11 @@ func newRootCommand(binary string) *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
 	}
 	root.AddCommand(
+		newCleanupCommand(),
 		newDoctorCommand(),
 		newDrainCommand(),
 		newGangsCommand(),
+		newHookCertificateCommand(),
 		newQueuesCommand(),
 		newReplayCommand(),
 		newResumeCommand(),

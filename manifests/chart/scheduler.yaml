@@ -16,7 +16,7 @@ podMaxBackoffSeconds: 3
 profiles:
   - schedulerName: "berth"
 extenders:
-  - urlPrefix: "http://127.0.0.1:8888"
+  - urlPrefix: "https://127.0.0.1:8888"
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
@@ -28,3 +28,8 @@ extenders:
     ignorable: false
     # Longer than Berth holds a bind call for the rest of a gang.
     httpTimeout: 11m
+    enableHTTPS: true
+    tlsConfig:
+      caFile: "/etc/berth/hooks/tls.pem"
+      certFile: "/etc/berth/hooks/tls.pem"
+      keyFile: "/etc/berth/hooks/tls.pem"

@@ -1,4 +1,4 @@
-# Berth's image. Required: none is published, so build one with `make image`.
+# Berth's image. Required: none is published, so build one with `make push`.
 image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
@@ -10,7 +10,7 @@ schedulerNames: [berth]
 replicas: 2
 
 # The text of queues.yaml: --set-file queues=queues.yaml. Leave it empty to
-# manage the ConfigMap berth-queues yourself, as `berth drain` does.
+# manage the ConfigMap berth-queues yourself.
 queues: ""
 
 # Lets Berth annotate reserved nodes so that autoscalers keep them. This also
@@ -30,6 +30,7 @@ resources:
 kubeScheduler:
   # Empty means the official image of the cluster's own version.
   image: ""
+  # Repeat the cluster's feature gates here: --feature-gates=GenericWorkload=true.
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 256Mi}
@@ -39,6 +40,10 @@ tolerations: []
 
 # Keeps everyone but Berth from writing the annotations that Berth relies on.
 admissionPolicy:
+  enabled: true
+
+# Gives Berth's requests the API priority of the cluster's own kube-scheduler.
+flowSchemas:
   enabled: true
 
 # Parks a deep backlog behind scheduling gates, and sets spec.schedulerName in

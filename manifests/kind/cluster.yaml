@@ -8,6 +8,9 @@ nodes:
       - hostPath: manifests/static-pod
         containerPath: /etc/kubernetes/berth
         readOnly: true
+      - hostPath: bin/kind/hooks.pem
+        containerPath: /etc/kubernetes/berth-hooks.pem
+        readOnly: true
   - role: worker
   - role: worker
 # The settings of ../static-pod/kubeadm.yaml. With no apiVersion, kind adapts
@@ -22,6 +25,11 @@ kubeadmConfigPatches:
         - name: berth
           hostPath: /etc/kubernetes/berth/scheduler.yaml
           mountPath: /etc/kubernetes/berth/scheduler.yaml
+          readOnly: true
+          pathType: File
+        - name: berth-hooks
+          hostPath: /etc/kubernetes/berth-hooks.pem
+          mountPath: /etc/kubernetes/berth-hooks.pem
           readOnly: true
           pathType: File
   - |

@@ -26,6 +26,9 @@ spec:
         - serve
         - --kubeconfig=/etc/kubernetes/berth.conf
         - --listen=127.0.0.1:8888
+        - --tls-cert-file=/etc/kubernetes/berth-hooks.pem
+        - --tls-key-file=/etc/kubernetes/berth-hooks.pem
+        - --client-ca-file=/etc/kubernetes/berth-hooks.pem
         - --status-listen=127.0.0.1:8889
         - --metrics-listen=127.0.0.1:8890
         - --lease=kube-system/kube-scheduler
@@ -43,6 +46,9 @@ spec:
           drop: [ALL]
       volumeMounts:
         - {name: kubeconfig, mountPath: /etc/kubernetes/berth.conf, readOnly: true}
+        - {name: hooks, mountPath: /etc/kubernetes/berth-hooks.pem, readOnly: true}
   volumes:
+    - name: hooks
+      hostPath: {path: /etc/kubernetes/berth-hooks.pem, type: File}
     - name: kubeconfig
       hostPath: {path: /etc/kubernetes/berth.conf, type: File}

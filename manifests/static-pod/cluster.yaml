@@ -133,6 +133,52 @@ subjects:
     kind: User
     name: system:berth
 ---
+# These give Berth the priority levels of the cluster's own kube-scheduler. The
+# Lease has its own, so that a burst of bindings cannot cost a replica its turn.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-leader-election
+  labels:
+    app.kubernetes.io/name: berth
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: User
+          user: {name: "system:berth"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, list, watch, create, update]
+          namespaces: ["kube-system"]
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 800
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: User
+          user: {name: "system:berth"}
+      resourceRules:
+        - apiGroups: ["*"]
+          resources: ["*"]
+          verbs: ["*"]
+          namespaces: ["*"]
+          clusterScope: true
+      nonResourceRules:
+        - nonResourceURLs: ["*"]
+          verbs: ["*"]
+---
 # After a restart Berth rebuilds its books from these annotations, so whoever
 # could write them could move a pod to another queue or mark a gang as started.
 apiVersion: admissionregistration.k8s.io/v1

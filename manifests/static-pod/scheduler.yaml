@@ -17,7 +17,7 @@ podMaxBackoffSeconds: 3
 profiles:
   - schedulerName: "default-scheduler"
 extenders:
-  - urlPrefix: "http://127.0.0.1:8888"
+  - urlPrefix: "https://127.0.0.1:8888"
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
@@ -29,3 +29,8 @@ extenders:
     ignorable: false
     # Longer than Berth holds a bind call for the rest of a gang.
     httpTimeout: 11m
+    enableHTTPS: true
+    tlsConfig:
+      caFile: "/etc/kubernetes/berth-hooks.pem"
+      certFile: "/etc/kubernetes/berth-hooks.pem"
+      keyFile: "/etc/kubernetes/berth-hooks.pem"

@@ -1,14 +1,18 @@
 package install
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth/berth/test/sandbox"
@@ -19,25 +23,31 @@ func TestSchedulerConfigurationIsWhatBerthPrints(t *testing.T) {
 		return find[v1.ConfigMap](t, render(t, args...), "ConfigMap", "berth-scheduler").Data["config.yaml"]
 	}
 	tests := map[string]struct {
-		shipped string
-		flags   []string
+		shipped, certificate string
+		flags                []string
 	}{
 		"chart": {
-			shipped: chart(),
-			flags:   []string{"--scheduler-name=berth", "--lease=berth-system/berth-scheduler"},
+			shipped:     chart(),
+			certificate: "/etc/berth/hooks/tls.pem",
+			flags:       []string{"--scheduler-name=berth", "--lease=berth-system/berth-scheduler"},
 		},
 		"chart with names that YAML could misread": {
-			shipped: chart("--namespace=123", "--set-json", `schedulerNames=["volcano","no","1.5"]`),
-			flags:   []string{"--scheduler-name=volcano,no,1.5", "--lease=123/berth-scheduler"},
+			shipped:     chart("--namespace=123", "--set-json", `schedulerNames=["volcano","no","1.5"]`),
+			certificate: "/etc/berth/hooks/tls.pem",
+			flags:       []string{"--scheduler-name=volcano,no,1.5", "--lease=123/berth-scheduler"},
 		},
 		"static pod": {
-			shipped: readFile(t, "static-pod/scheduler.yaml"),
-			flags:   []string{"--kubeconfig=/etc/kubernetes/scheduler.conf"},
+			shipped:     readFile(t, "static-pod/scheduler.yaml"),
+			certificate: "/etc/kubernetes/berth-hooks.pem",
+			flags:       []string{"--kubeconfig=/etc/kubernetes/scheduler.conf"},
 		},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			args := append([]string{"scheduler-config", "--url=http://127.0.0.1:8888"}, test.flags...)
+			args := append([]string{
+				"scheduler-config", "--url=https://127.0.0.1:8888",
+				"--ca-file=" + test.certificate, "--client-cert-file=" + test.certificate, "--client-key-file=" + test.certificate,
+			}, test.flags...)
 			printed, err := exec.Command(sandbox.Binary(t, "berth"), args...).Output()
 			sandbox.Must(t, "running berth", err)
 			want := parse[schedulerv1.KubeSchedulerConfiguration](t, string(printed))
@@ -54,6 +64,7 @@ func TestKubeSchedulerFollowsTheClustersVersion(t *testing.T) {
 		"--kube-version=v1.34.1-eks-113cf36":      "registry.k8s.io/kube-scheduler:v1.34.1",
 		"--kube-version=v1.33.5-gke.1080000":      "registry.k8s.io/kube-scheduler:v1.33.5",
 		"--kube-version=v1.32.10+k3s1":            "registry.k8s.io/kube-scheduler:v1.32.10",
+		"--kube-version=v1.30.100-akslts":         "registry.k8s.io/kube-scheduler:v1.30.0",
 		"--set=kubeScheduler.image=mirror/ks:own": "mirror/ks:own",
 	}
 	for arg, want := range tests {
@@ -68,7 +79,7 @@ func TestNewSchedulerNamesReachBothContainers(t *testing.T) {
 	if before.Annotations["checksum/config"] == after.Annotations["checksum/config"] {
 		t.Error("the configuration's checksum did not change")
 	}
-	if diff := cmp.Diff([]string{"yunikorn", "volcano"}, flagValues(after.Spec.InitContainers[0].Args, "--scheduler-name")); diff != "" {
+	if diff := cmp.Diff([]string{"yunikorn", "volcano"}, flagValues(container(t, after.Spec, "berth").Args, "--scheduler-name")); diff != "" {
 		t.Errorf("Berth's scheduler names (-want +got):\n%s", diff)
 	}
 }
@@ -106,6 +117,48 @@ func TestQueuesKeepTheirText(t *testing.T) {
 func TestStateNamesNoData(t *testing.T) {
 	if data := find[v1.ConfigMap](t, render(t), "ConfigMap", "berth-state").Data; data != nil {
 		t.Errorf("berth-state has data %v, which an upgrade would write over Berth's", data)
+	}
+}
+
+func TestEveryContainerMountsTheHooksCertificate(t *testing.T) {
+	pod := render(t).podTemplate(t).Spec
+	writer := pod.InitContainers[0]
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		want := v1.VolumeMount{Name: "hooks", MountPath: filepath.Dir(writer.Args[1]), ReadOnly: c.Name != writer.Name}
+		if !slices.ContainsFunc(c.VolumeMounts, func(m v1.VolumeMount) bool { return cmp.Equal(m, want) }) {
+			t.Errorf("container %s mounts %+v, want %+v among them", c.Name, c.VolumeMounts, want)
+		}
+	}
+}
+
+// Whoever applies the output of helm template would run the hook at once.
+func TestTemplateHasNoHooks(t *testing.T) {
+	for _, object := range render(t) {
+		if hook := object.GetAnnotations()["helm.sh/hook"]; hook != "" {
+			t.Errorf("%s %s is a %s hook", object.GetKind(), object.GetName(), hook)
+		}
+	}
+}
+
+func TestWebhooksCertificateIsSignedByALastingCA(t *testing.T) {
+	objects := render(t, "--set=webhook.enabled=true")
+	field := func(kind, name string, path ...string) string {
+		value, _, _ := unstructured.NestedFieldNoCopy(*find[map[string]any](t, objects, kind, name), append([]string{"spec"}, path...)...)
+		return fmt.Sprint(value)
+	}
+	issuer := field("Certificate", "berth-webhook", "issuerRef", "name")
+	if got, want := field("Issuer", issuer, "ca", "secretName"), field("Certificate", "berth-webhook-ca", "secretName"); got != want {
+		t.Errorf("the webhook's issuer signs with the Secret %s, want %s", got, want)
+	}
+	if field("Certificate", "berth-webhook-ca", "isCA") != "true" {
+		t.Error("berth-webhook-ca is no CA")
+	}
+}
+
+func TestOpenShiftLetsBerthChooseItsUser(t *testing.T) {
+	binding := find[rbacv1.RoleBinding](t, render(t, "--api-versions=security.openshift.io/v1"), "RoleBinding", "berth-nonroot")
+	if binding.RoleRef.Name != "system:openshift:scc:nonroot-v2" || binding.Subjects[0].Name != render(t).podTemplate(t).Spec.ServiceAccountName {
+		t.Errorf("the binding is %+v", binding)
 	}
 }
 

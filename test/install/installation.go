@@ -35,6 +35,8 @@ type Installation struct {
 
 	berth, scheduler v1.Container
 	schedulerConfig  string
+	// certificateArgs make Berth write the hooks' certificate. The last is the file.
+	certificateArgs []string
 	// kubeconfig returns fresh credentials for one of the two containers.
 	kubeconfig func(container v1.Container) string
 }
@@ -44,7 +46,8 @@ func Chart(t testing.TB, cluster *sandbox.Cluster, helmArgs ...string) *Installa
 	t.Helper()
 	i := apply(t, cluster, chartUser, render(t, helmArgs...))
 	pod := i.objects.podTemplate(t).Spec
-	i.berth, i.scheduler = pod.InitContainers[0], pod.Containers[0]
+	i.berth, i.scheduler = container(t, pod, "berth"), container(t, pod, "kube-scheduler")
+	i.certificateArgs = container(t, pod, "hook-certificate").Args
 	i.schedulerConfig = i.mountedFile(pod, i.scheduler, flagValues(i.scheduler.Args, "--config")[0])
 	i.kubeconfig = func(v1.Container) string { return cluster.ServiceAccountKubeconfig(namespace, pod.ServiceAccountName) }
 	return i
@@ -58,6 +61,7 @@ func StaticPod(t testing.TB, cluster *sandbox.Cluster, helmArgs ...string) *Inst
 	i.berth = parse[v1.Pod](t, readFile(t, "static-pod/berth.yaml")).Spec.Containers[0]
 	i.scheduler = parse[v1.Pod](t, readFile(t, schedulerPatch)).Spec.Containers[0]
 	i.schedulerConfig = readFile(t, "static-pod/scheduler.yaml")
+	i.certificateArgs = []string{"hook-certificate", "/etc/kubernetes/berth-hooks.pem"}
 	i.kubeconfig = func(container v1.Container) string { return i.kubeconfigOf("system:" + container.Name) }
 	return i
 }

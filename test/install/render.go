@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -95,6 +96,17 @@ func parse[T any](t testing.TB, text string) *T {
 	typed := new(T)
 	sandbox.Must(t, fmt.Sprintf("reading a %T", typed), yaml.UnmarshalStrict([]byte(text), typed))
 	return typed
+}
+
+func container(t testing.TB, pod v1.PodSpec, name string) v1.Container {
+	t.Helper()
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if container.Name == name {
+			return container
+		}
+	}
+	t.Fatalf("the pod has no container %s", name)
+	return v1.Container{}
 }
 
 func (m manifests) podTemplate(t testing.TB) v1.PodTemplateSpec {

@@ -3,6 +3,8 @@ package install
 import (
 	"net"
 	"net/url"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,6 +28,7 @@ type Replica struct {
 
 	installation *Installation
 	addresses    map[string]string // by shipped port
+	files        map[string]string // by shipped path
 	berthUser    authenticationv1.UserInfo
 	liveness     liveness
 }
@@ -35,9 +38,21 @@ type Replica struct {
 func (i *Installation) StartReplica(hostname string, berthFlags ...string) *Replica {
 	i.t.Helper()
 	r := &Replica{Hostname: hostname, installation: i, addresses: map[string]string{}}
+	r.writeCertificate()
 	r.startBerth(berthFlags)
 	r.startScheduler()
 	return r
+}
+
+func (r *Replica) writeCertificate() {
+	t, args := r.installation.t, slices.Clone(r.installation.certificateArgs)
+	t.Helper()
+	last, file := len(args)-1, filepath.Join(t.TempDir(), "hooks.pem")
+	r.files = map[string]string{args[last]: file}
+	args[last] = file
+	if output, err := exec.Command(sandbox.Binary(t, "berth"), args...).CombinedOutput(); err != nil {
+		t.Fatalf("writing the hooks' certificate: %v: %s", err, output)
+	}
 }
 
 func (r *Replica) startBerth(flags []string) {
@@ -47,7 +62,7 @@ func (r *Replica) startBerth(flags []string) {
 	r.berthUser = r.whoIs(kubeconfig)
 	r.Berth = i.cluster.NewBerth()
 	r.Berth.Args = slices.Concat(r.localArgs(i.berth.Args), flags, []string{"--kubeconfig=" + kubeconfig})
-	r.Berth.URL = "http://" + flagValues(r.Berth.Args, "--listen")[0]
+	r.Berth.URL = "https://" + flagValues(r.Berth.Args, "--listen")[0]
 	r.Berth.ReadyURL = r.probeURL(i.berth.ReadinessProbe)
 	r.StatusURL = "http://" + flagValues(r.Berth.Args, "--status-listen")[0]
 	r.start(r.Berth.Process)
@@ -68,12 +83,14 @@ func (r *Replica) startScheduler() {
 			sandbox.Must(i.t, "reading the extender's URL", err)
 			hooks.Host = r.address(hooks.Port())
 			config.Extenders[0].URLPrefix = hooks.String()
+			tls := config.Extenders[0].TLSConfig
+			tls.CAFile, tls.CertFile, tls.KeyFile = r.files[tls.CAFile], r.files[tls.CertFile], r.files[tls.KeyFile]
 		},
 	})
 	r.start(r.Scheduler)
 }
 
-// localArgs moves each listener to a free port, and the webhook to the sandbox's certificate.
+// localArgs moves each listener to a free port, and each certificate to a local one.
 func (r *Replica) localArgs(shipped []string) []string {
 	i := r.installation
 	args := slices.Clone(shipped)
@@ -84,6 +101,8 @@ func (r *Replica) localArgs(shipped []string) []string {
 			sandbox.Must(i.t, "reading "+flag, err)
 			r.addresses[port] = sandbox.FreeAddress(i.t)
 			args[n] = flag + "=" + r.addresses[port]
+		case r.files[value] != "":
+			args[n] = flag + "=" + r.files[value]
 		case flag == "--webhook-cert-dir":
 			args[n] = flag + "=" + i.cluster.CertDir
 		}

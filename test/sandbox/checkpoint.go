@@ -101,6 +101,9 @@ func (c *Checkpoint) strangers(items []keyValue) (runs []keyRange) {
 // selfManaged reports whether the API server keeps the key up to date itself,
 // and so would write it again each time it was restored.
 func selfManaged(key string) bool {
+	if strings.HasPrefix(key, "/registry/flowschemas/berth") {
+		return false
+	}
 	for _, prefix := range []string{
 		"apiregistration.k8s.io/",
 		"configmaps/kube-system/extension-apiserver-authentication",

@@ -13,11 +13,14 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// nodeDir is where a control-plane node has manifests/static-pod.
-const nodeDir = "/etc/kubernetes/berth"
+const (
+	// nodeDir is where a control-plane node has manifests/static-pod.
+	nodeDir         = "/etc/kubernetes/berth"
+	hookCertificate = "/etc/kubernetes/berth-hooks.pem"
+)
 
 // kubeadmSettings is all that Berth sets in kubeadm's configuration. Args is a
-// list in kubeadm's own v1beta4, and a map in a kind patch.
+// list in kubeadm's own v1beta4, and a map in v1beta3 and in a kind patch.
 type kubeadmSettings[Args any] struct {
 	APIVersion, Kind string
 	Scheduler        struct {
@@ -44,7 +47,10 @@ func checkKubeadmSettings[Args any](t *testing.T, documents []string, args Args)
 	}
 	want.APIVersion, want.Kind = got.APIVersion, got.Kind
 	want.Scheduler.ExtraArgs = args
-	want.Scheduler.ExtraVolumes = []kubeadmVolume{{"berth", nodeDir + "/scheduler.yaml", nodeDir + "/scheduler.yaml", "File", true}}
+	want.Scheduler.ExtraVolumes = []kubeadmVolume{
+		{"berth", nodeDir + "/scheduler.yaml", nodeDir + "/scheduler.yaml", "File", true},
+		{"berth-hooks", hookCertificate, hookCertificate, "File", true},
+	}
 	want.Patches.Directory = nodeDir + "/patches"
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("kubeadm's settings (-want +got):\n%s", diff)
@@ -54,6 +60,8 @@ func checkKubeadmSettings[Args any](t *testing.T, documents []string, args Args)
 func TestKubeadmSettingsNameTheShippedFiles(t *testing.T) {
 	documents := strings.Split(readManifest(t, "static-pod/kubeadm.yaml"), "\n---\n")
 	checkKubeadmSettings(t, documents, []kubeadmArg{{"config", nodeDir + "/scheduler.yaml"}})
+	documents = strings.Split(readManifest(t, "static-pod/kubeadm-v1beta3.yaml"), "\n---\n")
+	checkKubeadmSettings(t, documents, map[string]string{"config": nodeDir + "/scheduler.yaml"})
 }
 
 func TestKindCluster(t *testing.T) {
@@ -65,7 +73,10 @@ func TestKindCluster(t *testing.T) {
 	}
 
 	checkKubeadmSettings(t, cluster.KubeadmConfigPatches, map[string]string{"config": nodeDir + "/scheduler.yaml"})
-	want := kind.Node{Role: kind.ControlPlaneRole, ExtraMounts: []kind.Mount{{HostPath: "manifests/static-pod", ContainerPath: nodeDir, Readonly: true}}}
+	want := kind.Node{Role: kind.ControlPlaneRole, ExtraMounts: []kind.Mount{
+		{HostPath: "manifests/static-pod", ContainerPath: nodeDir, Readonly: true},
+		{HostPath: "bin/kind/hooks.pem", ContainerPath: hookCertificate, Readonly: true},
+	}}
 	if diff := cmp.Diff(want, cluster.Nodes[0]); diff != "" {
 		t.Errorf("the control-plane node (-want +got):\n%s", diff)
 	}

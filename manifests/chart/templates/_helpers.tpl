@@ -49,8 +49,39 @@ capabilities:
   drop: [ALL]
 {{- end }}
 
-{{/* Managed clusters report versions such as v1.34.1-eks-113cf36, which name no image. */}}
+{{- define "berth.image" -}}
+{{ required "image is required: no image of Berth is published, so build one with `make push IMAGE=NAME`, and pass --set image=NAME" .Values.image | quote }}
+{{- end }}
+
+{{/* Where a pod of Berth's image may run, and how it pulls that image. */}}
+{{- define "berth.podPlacement" -}}
+nodeSelector:
+  {{- merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+{{- with .Values.tolerations }}
+tolerations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the place of an object among those of the uninstall hook, and its namespace. */}}
+{{- define "berth.cleanupMetadata" -}}
+{{ include "berth.metadata" (prepend (rest .) "berth-cleanup") }}
+annotations:
+  helm.sh/hook: post-delete
+  helm.sh/hook-weight: {{ first . | quote }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+{{- end }}
+
+{{/*
+Managed clusters report versions such as v1.34.1-eks-113cf36, which name no
+image. AKS numbers its long-term patches from 100, and those have none either.
+*/}}
 {{- define "berth.kubeSchedulerImage" -}}
 {{- $version := semver .Capabilities.KubeVersion.Version -}}
-{{ .Values.kubeScheduler.image | default (printf "registry.k8s.io/kube-scheduler:v%d.%d.%d" $version.Major $version.Minor $version.Patch) }}
+{{- $patch := ternary 0 $version.Patch (ge (int $version.Patch) 100) -}}
+{{ .Values.kubeScheduler.image | default (printf "registry.k8s.io/kube-scheduler:v%d.%d.%d" $version.Major $version.Minor $patch) }}
 {{- end }}

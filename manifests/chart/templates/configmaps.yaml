@@ -4,12 +4,14 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "berth.metadata" (list "berth-state" .Release.Namespace) | nindent 2 }}
-{{- with .Values.queues }}
+{{- if .Values.queues }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "berth.metadata" (list "berth-queues" $.Release.Namespace) | nindent 2 }}
+  {{- include "berth.metadata" (list "berth-queues" .Release.Namespace) | nindent 2 }}
+  annotations:
+    berth.dev/queues-checksum: {{ sha256sum .Values.queues | quote }}
 data:
-  queues.yaml: {{ toJson . }}
+  queues.yaml: {{ include "berth.queuesText" . }}
 {{- end }}

@@ -28,16 +28,31 @@ spec:
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      # As a sidecar, Berth has a warm cache before kube-scheduler competes for
-      # the Lease, and stops after kube-scheduler has given it up.
       initContainers:
+        # A port-forward reaches loopback, so the hooks ask for a certificate.
+        # Each pod makes its own, which never leaves the pod's memory.
+        - name: hook-certificate
+          image: {{ include "berth.image" . }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          args: [hook-certificate, /etc/berth/hooks/tls.pem]
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- include "berth.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - {name: hooks, mountPath: /etc/berth/hooks}
+        # As a sidecar, Berth has a warm cache before kube-scheduler competes for
+        # the Lease, and stops after kube-scheduler has given it up.
         - name: berth
           restartPolicy: Always
-          image: {{ required "image is required: no image of Berth is published, so build one with `make image IMAGE=NAME`, push it, and pass --set image=NAME" .Values.image | quote }}
+          image: {{ include "berth.image" . }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           args:
             - serve
             - --listen=127.0.0.1:8888
+            - --tls-cert-file=/etc/berth/hooks/tls.pem
+            - --tls-key-file=/etc/berth/hooks/tls.pem
+            - --client-ca-file=/etc/berth/hooks/tls.pem
             - --status-listen=127.0.0.1:8889
             - --metrics-listen=:8890
             - --namespace={{ .Release.Namespace }}
@@ -80,10 +95,11 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             {{- include "berth.containerSecurity" . | nindent 12 }}
-          {{- if .Values.webhook.enabled }}
           volumeMounts:
+            - {name: hooks, mountPath: /etc/berth/hooks, readOnly: true}
+            {{- if .Values.webhook.enabled }}
             - {name: webhook, mountPath: /etc/berth/webhook, readOnly: true}
-          {{- end }}
+            {{- end }}
       containers:
         - name: kube-scheduler
           image: {{ include "berth.kubeSchedulerImage" . | quote }}
@@ -108,7 +124,10 @@ spec:
             {{- include "berth.containerSecurity" . | nindent 12 }}
           volumeMounts:
             - {name: scheduler, mountPath: /etc/berth/scheduler, readOnly: true}
+            - {name: hooks, mountPath: /etc/berth/hooks, readOnly: true}
       volumes:
+        - name: hooks
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         - name: scheduler
           configMap: {name: berth-scheduler}
         {{- if .Values.webhook.enabled }}
@@ -124,16 +143,7 @@ spec:
                 labelSelector:
                   matchLabels:
                     {{- include "berth.podLabels" . | nindent 20 }}
-      nodeSelector:
-        {{- merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
-      {{- with .Values.tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "berth.podPlacement" . | nindent 6 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -20,6 +20,28 @@ metadata:
 spec:
   selfSigned: {}
 ---
+# The API server trusts this CA, which outlasts the certificates that it signs.
+# A renewed one reaches the pods up to a minute after the API server.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "berth.metadata" (list "berth-webhook-ca" $namespace) | nindent 2 }}
+spec:
+  secretName: berth-webhook-ca
+  commonName: berth-webhook-ca
+  isCA: true
+  duration: 87600h
+  issuerRef:
+    name: berth-webhook
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "berth.metadata" (list "berth-webhook-ca" $namespace) | nindent 2 }}
+spec:
+  ca:
+    secretName: berth-webhook-ca
+---
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
@@ -30,7 +52,7 @@ spec:
   dnsNames:
     - berth-webhook.{{ $namespace }}.svc
   issuerRef:
-    name: berth-webhook
+    name: berth-webhook-ca
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
