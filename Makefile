@@ -4,6 +4,10 @@ PKG ?= ./...
 RUN ?= .
 TEST = go test -race -p 1 -timeout 90m -run '$(RUN)'
 
+# The image's compiler settings. Whatever runs without the race detector uses
+# them too, so that CI compiles the libraries twice, and not three times.
+STATIC = CGO_ENABLED=0 GOFLAGS='$(strip $(GOFLAGS) -trimpath)'
+
 # Tools are pinned here, not in go.mod, and are kept outside the checkout.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berth/tools
 LINT_VERSION := 2.12.2
@@ -29,14 +33,14 @@ build: ## Build bin/berth
 # other. Fetching first shows its progress, which go test would hide, and
 # building first lets the compiler use every core.
 test: $(HELM) ## Run unit and end-to-end tests with the race detector (PKG=, RUN=, TAGS=)
-	go run ./test/sandbox/fetch
+	$(STATIC) go run ./test/sandbox/fetch
 	go build -race ./...
 	$(TEST) -count 1 -tags '$(TAGS)' $(PKG)
 
 test-page: ## Test the status page in a browser; needs chromium on PATH
 	cd tools && $(TEST) -count 1 ./page
 
-test-tools: ## Run every test of the module in tools/, the page's too
+test-tools: ## Test the page, the image and the Go API's compatibility: all of tools/
 	cd tools && $(TEST) -count 1 ./...
 
 deflake: $(HELM) ## Repeat tests in random order until one fails (PKG=, RUN=, TAGS=, COUNT=20, ARGS=)
@@ -50,10 +54,10 @@ study: ## Compare Berth with FIFO and first fit on simulated GPU jobs (SEEDS=3)
 
 verify: $(LINT) $(HELM) ## Check formatting, go vet, golangci-lint and go.mod, in both modules
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run make fmt: $$unformatted"; exit 1; }
-	go vet -tags failover ./...
-	'$(LINT)' run
+	$(STATIC) go vet -tags failover ./...
+	$(STATIC) '$(LINT)' run
 	go mod tidy -diff
-	cd tools && go vet ./... && '$(LINT)' run && go mod tidy -diff
+	cd tools && $(STATIC) go vet ./... && $(STATIC) '$(LINT)' run && go mod tidy -diff
 
 tidy: ## Tidy both modules; tools/ follows the versions in go.mod
 	go mod tidy
@@ -80,25 +84,33 @@ $(HELM):
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 IMAGE ?= berth:dev
+ARCHITECTURES ?= amd64 arm64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 K8S_VERSIONS ?= 1.30 1.32 1.34 1.37
 
-.PHONY: manifests verify-manifests image dist e2e-kind test-versions
+.PHONY: manifests verify-manifests image push dist e2e-kind test-versions
 
 manifests: $(HELM) ## Render the plain manifests and kube-scheduler's configuration
 	hack/manifests.sh manifests
 
 verify: verify-manifests
 verify-manifests: $(HELM)
-	@hack/verify-manifests.sh
+	@$(STATIC) hack/verify-manifests.sh
 
-image: ## Build the container image (IMAGE=berth:dev)
-	docker build --build-arg 'VERSION=$(VERSION)' --tag '$(IMAGE)' .
+BUILD_IMAGE = $(STATIC) go -C tools run ./image -name '$(IMAGE)' -version '$(VERSION)' -architectures '$(ARCHITECTURES)'
+
+image: ## Write the container image to bin/image-ARCH.tar (IMAGE=berth:dev, ARCHITECTURES=)
+	$(BUILD_IMAGE) -output '$(CURDIR)/bin'
+
+push: ## Build the container image and push it to a registry (IMAGE=, ARCHITECTURES=)
+	$(if $(filter file,$(origin IMAGE)),$(error name the image: make push IMAGE=registry.example.com/berth:v0))
+	$(BUILD_IMAGE) -push
 
 dist: ## Build release archives and their checksums in dist/ (PLATFORMS=, VERSION=)
 	hack/dist.sh '$(VERSION)' $(PLATFORMS)
 
 e2e-kind: override IMAGE = berth:dev
+e2e-kind: override ARCHITECTURES = $(shell go env GOHOSTARCH)
 e2e-kind: image ## Test on a new kind cluster, with real kubelets; needs Docker and kind
 	hack/e2e-kind.sh
 
