@@ -40,8 +40,8 @@ test: $(HELM) ## Run unit and end-to-end tests with the race detector (PKG=, RUN
 test-page: ## Test the status page in a browser; needs chromium on PATH
 	cd tools && $(TEST) -count 1 ./page
 
-test-tools: ## Test the page, the image and the Go API's compatibility: all of tools/
-	cd tools && $(TEST) -count 1 ./...
+test-tools: test-page ## Test the page, the image and the Go API's compatibility: all of tools/
+	cd tools && $(STATIC) go test -count 1 -timeout 30m -run '$(RUN)' $$(go list ./... | grep -v '/page$$')
 
 deflake: $(HELM) ## Repeat tests in random order until one fails (PKG=, RUN=, TAGS=, COUNT=20, ARGS=)
 	$(TEST) -count $(or $(COUNT),20) -shuffle on -failfast -tags '$(TAGS)' $(PKG) $(ARGS)

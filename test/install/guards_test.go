@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
@@ -61,6 +62,17 @@ func TestOnlyKubeSchedulerCanCallTheHooks(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Over TLS the calls share HTTP/2 connections, each of which takes 250 at once.
+// Every member's bind call stays open until the last has arrived.
+func TestGangOutgrowsOneConnection(t *testing.T) {
+	const members = 260
+	c := sandbox.Shared(t)
+	c.Timeout = 3 * time.Minute
+	c.AddNodes(sandbox.Nodes("node", 3, "2")...)
+	StaticPod(t, c).StartReplica("")
+	c.WaitBound(c.Create(sandbox.Pods("train", members, "10m", sandbox.Gang("train", members))...)...)
 }
 
 // postEmpty returns the answer to a POST with no body, or the error.
