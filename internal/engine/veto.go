@@ -29,10 +29,17 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 		return harmless
 	}
 	known := crews{}
+	var rounds []*claim
 	for _, name := range slices.Sorted(maps.Keys(candidates)) {
 		n := e.ledger.Get(name)
-		victims, evictable := e.evictable(candidates[name])
-		if n == nil || n.Object == nil || !evictable || len(candidates[name]) == 0 || !e.fitsWithout(p, n, victims) {
+		victims, forming, evictable := e.evictable(candidates[name])
+		if n == nil || n.Object == nil || !evictable || len(candidates[name]) == 0 || !e.fitsWithout(p, n, slices.Concat(victims, heldOn(n, forming))) {
+			continue
+		}
+		if len(forming) > 0 {
+			if rounds == nil || len(forming) < len(rounds) {
+				rounds = forming
+			}
 			continue
 		}
 		if !slices.ContainsFunc(candidates[name], func(uid types.UID) bool { return !e.deleted[uid] }) {
@@ -50,7 +57,13 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 			harmful[name] = candidates[name]
 		}
 	}
-	if len(harmless) == 0 {
+	switch {
+	case len(harmless) > 0:
+	case len(rounds) > 0:
+		for _, c := range rounds {
+			e.failRound(c, "a pod of higher priority needs its room")
+		}
+	default:
 		harmless = harmful
 	}
 	if ph := p.placeholder; ph != nil && len(harmless) > 0 {
@@ -97,9 +110,10 @@ func (e *Engine) wouldAccept(p *pod) bool {
 	return !c.isGang() && !c.isEvicting() && !beingSteered && !lacksQuota
 }
 
-// evictable returns the victims that Berth knows, and false if one of them
-// stands for held room. Evicting that would not release the room.
-func (e *Engine) evictable(uids []types.UID) (victims []*pod, ok bool) {
+// evictable returns the bound victims that Berth knows, and the gangs of those
+// that are at the barrier. It returns false if another stands for held room.
+// Evicting that would not release the room.
+func (e *Engine) evictable(uids []types.UID) (victims []*pod, forming []*claim, ok bool) {
 	ok = true
 	for _, uid := range uids {
 		switch p, s := e.pods[uid], e.standInByUID[uid]; {
@@ -110,14 +124,23 @@ func (e *Engine) evictable(uids []types.UID) (victims []*pod, ok bool) {
 		case p == nil:
 		case p.isBound():
 			victims = append(victims, p)
+		case p.isPaired() && p.placeholder.claim.isTentative():
+			forming = append(without(forming, p.placeholder.claim), p.placeholder.claim)
 		default:
 			ok = false
-			if ph := p.placeholder; ph != nil && ph.claim.isGang() && ph.claim.isTentative() {
-				e.failRound(ph.claim, "a pod of higher priority needs its room")
-			}
 		}
 	}
-	return victims, ok
+	return victims, forming, ok
+}
+
+// heldOn returns the room that the claims hold on a node, as if pods had it.
+func heldOn(n *node, claims []*claim) (held []*pod) {
+	for _, entry := range n.Held.Entries() {
+		if slices.Contains(claims, entry.Owner.claim) {
+			held = append(held, &pod{Pod: &Pod{Node: n.Name, request: entry.Amount}})
+		}
+	}
+	return held
 }
 
 func (e *Engine) fitsWithout(p *pod, n *node, victims []*pod) bool {
