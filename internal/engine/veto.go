@@ -47,8 +47,8 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 			harmless = map[string][]types.UID{name: candidates[name]}
 			break
 		}
-		// A DaemonSet's pod would come back and take its room first, for ever.
-		helps := e.fitsWithout(p, n, slices.DeleteFunc(slices.Clone(victims), (*pod).pinned))
+		// A DaemonSet's pod would come back and take its room or its port first, for ever.
+		helps := p.requiredNode != "" || !slices.ContainsFunc(victims, func(v *pod) bool { return v.pinned() && !v.isDoomed() })
 		if helps && !known.breakWithout(victims) {
 			harmless[name] = candidates[name]
 		} else if others := e.otherVictims(p, n, known); len(others) > 0 {
