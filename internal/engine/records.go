@@ -30,6 +30,7 @@ type Pod struct {
 	shape      *gang.Shape // nil for a bound pod of no gang
 	membership *gang.Membership
 	labels     packedLabels
+	hostPorts  []int32
 	stamp      string
 	version    string
 
@@ -64,6 +65,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		Node:           object.Spec.NodeName,
 		membership:     membershipOf(object),
 		labels:         packLabels(object.Labels),
+		hostPorts:      hostPortsOf(&object.Spec),
 		version:        object.ResourceVersion,
 		stamp:          object.Annotations[gang.StampAnnotation],
 		scheduler:      cmp.Or(object.Spec.SchedulerName, v1.DefaultSchedulerName),
@@ -144,6 +146,19 @@ func (p *Pod) readWaiting(object *v1.Pod) {
 		volume := &object.Spec.Volumes[i]
 		p.hasClaims = p.hasClaims || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
 	}
+}
+
+func hostPortsOf(spec *v1.PodSpec) (ports []int32) {
+	for _, containers := range [...][]v1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			for _, port := range containers[i].Ports {
+				if port.HostPort > 0 {
+					ports = append(ports, port.HostPort)
+				}
+			}
+		}
+	}
+	return ports
 }
 
 func controllerOf(object *v1.Pod) controller {

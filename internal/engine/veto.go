@@ -51,7 +51,7 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 		helps := p.requiredNode != "" || !slices.ContainsFunc(victims, func(v *pod) bool { return v.pinned() && !v.isDoomed() })
 		if helps && !known.breakWithout(victims) {
 			harmless[name] = candidates[name]
-		} else if others := e.otherVictims(p, n, known); len(others) > 0 {
+		} else if others := e.otherVictims(p, n, known); len(others) > 0 && !p.conflictsWithAny(victims, others) {
 			harmless[name] = others
 		} else if helps {
 			harmful[name] = candidates[name]
@@ -174,6 +174,15 @@ func (cs crews) breakWithout(victims []*pod) bool {
 		}
 	}
 	return breaks
+}
+
+// conflictsWithAny reports whether a victim that Berth would spare may be in the
+// pod's way for more than room. kube-scheduler does not filter again after the hook.
+func (p *pod) conflictsWithAny(victims []*pod, evicted []types.UID) bool {
+	return slices.ContainsFunc(victims, func(v *pod) bool {
+		sharesPort := slices.ContainsFunc(v.hostPorts, func(port int32) bool { return slices.Contains(p.hostPorts, port) })
+		return !slices.Contains(evicted, v.UID) && (sharesPort || p.shape.Avoids(v.labels.unpack()) || v.shape.Avoids(p.labels.unpack()))
+	})
 }
 
 // otherVictims looks on the same node for pods that free enough and break
