@@ -134,6 +134,9 @@ func (e *Engine) openSolo(p *pod) {
 	}
 	c := &claim{app: p.app, solo: p, age: p.age, since: e.waitingSince(p.Pod)}
 	c.heard = p.asked
+	if e.recovering && p.nominated != "" && p.nominated != p.steeredTo {
+		c.promisedUntil = e.now.Add(promiseSpan)
+	}
 	if p.ownerPod() != "" {
 		// Its owner cannot finish without it, so it must not wait behind
 		// younger work that waits for the owner's room.

@@ -60,6 +60,7 @@ type Engine struct {
 	listedAt          string // a resource version
 	waiting, leaving  byAge[*pod]
 	nominees          byAge[*pod]
+	nominatedTo       map[string][]*pod // by node
 	gated             int
 	arrivals, patches uint64
 	// running counts the bound pods of each priority, but for required-node pods.
@@ -122,6 +123,7 @@ func New(config Config, now time.Time) *Engine {
 		namespaces:       map[string]map[string]string{},
 		pods:             map[types.UID]*pod{},
 		holdsInDoubt:     map[*eviction]*claim{},
+		nominatedTo:      map[string][]*pod{},
 		deleted:          map[types.UID]bool{},
 		running:          map[int32]int{},
 		daemonSets:       map[types.UID]string{},

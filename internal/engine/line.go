@@ -71,7 +71,7 @@ func (c *claim) classKey() classKey {
 		key.leaf = nil
 	}
 	switch {
-	case c.isGang() || c.isEvicting():
+	case c.isGang() || c.isEvicting() || !c.promisedUntil.IsZero():
 		key.claim, key.version, key.worthy = c, c.version, c.isWorthWaitingFor()
 	case key.leaf == nil || key.leaf.SortsFairly() || a.gang != nil || c.solo.ownerPod() != "":
 		key.shape, key.app = c.solo.shape.Key(), a

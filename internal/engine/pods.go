@@ -166,6 +166,7 @@ func (e *Engine) belongsInApp(p *pod) bool {
 }
 
 func (e *Engine) addWaiting(p *pod) {
+	e.noteNomination(p)
 	if e.serves(p.Pod) {
 		e.waiting.add(p)
 		e.sweepSoon()
@@ -184,6 +185,7 @@ func (e *Engine) addWaiting(p *pod) {
 }
 
 func (e *Engine) removeWaiting(p *pod) {
+	e.dropNomination(p)
 	e.waiting.remove(p)
 	if p.gated {
 		e.gated--
@@ -239,7 +241,7 @@ func (e *Engine) rejoin(old *pod, record *Pod) {
 
 func (e *Engine) updateWaiting(p *pod, record *Pod) {
 	old := p.Pod
-	if old.gated != record.gated || p.requiredNode != "" {
+	if old.gated != record.gated || old.nominated != record.nominated || p.requiredNode != "" {
 		e.removeWaiting(p)
 		p.Pod = record
 		e.addWaiting(p)

@@ -39,7 +39,7 @@ type grounds struct {
 func (c *claim) isEvicting() bool { return !c.evictingUntil.IsZero() }
 
 func (p *pass) tryEvicting(c *claim) {
-	if c.isEvicting() || !c.mayEvict() || !p.tree.PreemptionEnabled() {
+	if c.isEvicting() || !c.mayEvict() || !p.tree.PreemptionEnabled() || p.awaitsVictims(c) {
 		return
 	}
 	if p.passBy(c.evictAfter); !p.reached(c.evictAfter) {

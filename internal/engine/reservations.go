@@ -44,6 +44,10 @@ func (e *Engine) waitsForOwnerOf(other, c *claim) bool {
 }
 
 func (p *pass) reserve(c *claim) {
+	if !c.isEvicting() && p.awaitsVictims(c) {
+		p.unreserve(c)
+		return
+	}
 	if c.isEvicting() || !p.mayStake(c) {
 		return
 	}

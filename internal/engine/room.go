@@ -15,14 +15,21 @@ import (
 
 // room returns what a claim may take on a node now.
 func (e *Engine) room(c *claim, n *node) resources.Vector {
+	free := n.Free()
+	if len(e.nominatedTo) > 0 {
+		free = free.Sub(e.promisedOn(n, c))
+	}
 	r := n.Reservation()
 	if r.Owner == nil {
 		r = e.cancelled[n]
 	}
 	if r.Owner == nil || r.Owner == c || r.Owner.class == nil || c.outranks(r.Owner) || e.backfills(c, r.Owner) || e.waitsForOwnerOf(r.Owner, c) {
-		return n.Free()
+		return free
 	}
-	return n.Free().Sub(r.Amount)
+	if e.promisedNode(c) == n && c.priority >= r.Owner.priority && !r.Owner.isEvicting() {
+		return free // or each would wait for the other
+	}
+	return free.Sub(r.Amount)
 }
 
 func (e *Engine) fitsOn(ph *placeholder, n *node) bool {

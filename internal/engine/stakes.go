@@ -110,8 +110,12 @@ func (e *Engine) watchStake(c *claim) {
 	if e.overdue(c.evictingUntil) {
 		e.stopEvicting(c)
 	}
+	if e.overdue(c.promisedUntil) && e.awaitsVictims(c) {
+		c.promisedUntil = e.now.Add(promiseSpan)
+	}
 	if e.overdue(c.promisedUntil) {
 		c.promisedUntil = time.Time{}
+		e.offerNominatedNode(c.solo)
 		c.offerReservedRoom()
 	}
 	e.reviewBy(c, earlier(c.lapsesAt, earlier(c.evictingUntil, c.promisedUntil)))

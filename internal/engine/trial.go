@@ -219,7 +219,7 @@ func (t *trial) mayTake(v *victim) bool {
 }
 
 func (t *trial) roomOn(n *node) resources.Vector {
-	room := n.Free().Add(sumUsed(n, t.isGoing))
+	room := n.Free().Add(sumUsed(n, t.isGoing)).Sub(t.promisedOn(n, t.claim))
 	if r := n.Reservation(); t.evictsPast(r.Owner) {
 		room = room.Sub(r.Amount.Sub(r.Amount.Beyond(room.Max(resources.Vector{})))) // what has drained stays the owner's
 	}

@@ -107,7 +107,7 @@ func (e *Engine) wouldAccept(p *pod) bool {
 	c := ph.claim
 	beingSteered := ph.isHeld() && p.missed != nil && c.failures == 0
 	lacksQuota := c.class != nil && c.class.shortage != nil || c.app.account.Check(c.demand(), nil) != nil
-	return !c.isGang() && !c.isEvicting() && !beingSteered && !lacksQuota
+	return !c.isGang() && !c.isEvicting() && !e.awaitsVictims(c) && !beingSteered && !lacksQuota
 }
 
 // evictable returns the bound victims that Berth knows, and the gangs of those
