@@ -1,6 +1,10 @@
 package queues
 
-import "github.com/berth/berth/internal/resources"
+import (
+	"iter"
+
+	"github.com/berth/berth/internal/resources"
+)
 
 // guarantor returns the nearest queue, from q up, that sets a guarantee.
 func (q *Queue) guarantor() *Queue {
@@ -44,12 +48,32 @@ func (q *Queue) MayReclaim(request resources.Vector, victim *Queue) bool {
 // CanSpare reports whether q can lose amount to taker while every queue on q's
 // side keeps its guarantee.
 func (q *Queue) CanSpare(amount resources.Vector, taker *Queue) bool {
+	return q.CanSpareWhole(amount, resources.Vector{}, nil, taker)
+}
+
+// CanSpareWhole is CanSpare for work that cannot run on less than core. A
+// guarantee does not protect such work unless it has room for that core, beside
+// the earlier ones that it has room for: those are given by queue, oldest first.
+func (q *Queue) CanSpareWhole(amount, core resources.Vector, earlier iter.Seq2[*Queue, resources.Vector], taker *Queue) bool {
 	for fork := commonAncestor(q, taker); q != fork; q = q.parent {
-		if !q.borrows(amount) {
+		if !q.borrows(amount) && q.settings.Guaranteed.holds(q.covered(earlier), core) {
 			return false
 		}
 	}
 	return true
+}
+
+// covered adds up the cores that q's guarantee has room for.
+func (q *Queue) covered(cores iter.Seq2[*Queue, resources.Vector]) (sum resources.Vector) {
+	if cores == nil {
+		return sum
+	}
+	for in, core := range cores {
+		if q.Contains(in) && q.settings.Guaranteed.holds(sum, core) {
+			sum = sum.Add(core)
+		}
+	}
+	return sum
 }
 
 // borrows reports whether amount lies beyond q's guarantee. A guaranteed

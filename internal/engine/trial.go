@@ -215,7 +215,27 @@ func (t *trial) mayTake(v *victim) bool {
 		t.apply(v.singles, -1)
 		defer t.apply(v.singles, 1)
 	}
-	return t.spent.affords(v.spending) && (v.isOutsider() || v.app.queue().CanSpare(v.charge, t.claim.app.queue()))
+	return t.spent.affords(v.spending) && (v.isOutsider() || t.isBorrowed(v))
+}
+
+// isBorrowed reports whether no guarantee protects the victim. One that is too
+// small for it does not, as it could never reclaim that room itself.
+func (t *trial) isBorrowed(v *victim) bool {
+	leaf, taker := v.app.queue(), t.claim.app.queue()
+	if !v.whole {
+		return leaf.CanSpareWhole(v.charge, v.charge, nil, taker)
+	}
+	olderGangs := func(yield func(*queues.Queue, resources.Vector) bool) {
+		for _, a := range t.gangs {
+			if a.age >= v.app.age {
+				return
+			}
+			if c := t.crews.of(a); a.gang.started && (c.all == nil || !c.all.taken) && !yield(a.queue(), c.core) {
+				return
+			}
+		}
+	}
+	return leaf.CanSpareWhole(v.charge, v.core, olderGangs, taker)
 }
 
 func (t *trial) roomOn(n *node) resources.Vector {

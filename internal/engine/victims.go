@@ -45,6 +45,8 @@ type crew struct {
 	owners map[types.UID]bool
 	// spare counts each group's running members above its minimum.
 	spare map[*group]int
+	// core is the charge of what it cannot lose: its minimum members, and owners.
+	core resources.Vector
 	// interdependent is set for a started gang, and while an owner of pods runs.
 	interdependent bool
 	all            *victim
@@ -62,7 +64,19 @@ func crewOf(a *app) *crew {
 			if _, counted := c.spare[p.group]; !counted {
 				c.spare[p.group] = -p.group.Min
 			}
-			c.spare[p.group]++
+			if c.spare[p.group]++; c.spare[p.group] <= 0 {
+				c.core = c.core.Add(p.charge)
+			}
+		}
+	}
+	for _, p := range a.pods {
+		if c.owners[p.UID] && p.stays() && p.group == nil {
+			c.core = c.core.Add(p.charge)
+		}
+	}
+	if g := a.gang; g != nil && g.started {
+		for _, ph := range g.claim.placeholders {
+			c.core = c.core.Add(ph.charge)
 		}
 	}
 	c.interdependent = a.gang != nil && a.gang.started ||
