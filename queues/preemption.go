@@ -45,6 +45,17 @@ func (q *Queue) MayReclaim(request resources.Vector, victim *Queue) bool {
 	return true
 }
 
+// OverGuarantee returns the nearest queue below the root, from q up, whose
+// guarantee has no room for request. q can reclaim nothing from outside it.
+func (q *Queue) OverGuarantee(request resources.Vector) *Shortage {
+	for ; q.parent != nil; q = q.parent {
+		if name, over := q.settings.Guaranteed.excess(q.used, request); over > 0 {
+			return &Shortage{Queue: q, Resource: name, Missing: over}
+		}
+	}
+	return nil
+}
+
 // CanSpare reports whether q can lose amount to taker while every queue on q's
 // side keeps its guarantee.
 func (q *Queue) CanSpare(amount resources.Vector, taker *Queue) bool {

@@ -109,6 +109,9 @@ func (e *Engine) findVictims(c *claim, why grounds) (best layout, victims []*vic
 	if !t.outranks && !t.reclaims {
 		return best, nil, false
 	}
+	if t.reclaims {
+		t.crowded = c.app.queue().OverGuarantee(t.demand)
+	}
 	batches := e.largestFirst(batchesOf(c))
 	for _, tier := range e.domainsOf(c) {
 		for _, d := range tier {

@@ -30,6 +30,9 @@ type trial struct {
 	outranks, reclaims bool
 	// frozen plans take no further victims.
 	frozen bool
+	// crowded is the nearest parent whose guarantee has no room for the demand.
+	// Victims outside it need victims inside it first.
+	crowded *queues.Shortage
 
 	crews   crews
 	holders map[*claim]*victim
@@ -181,14 +184,23 @@ func (t *trial) holder(c *claim) *victim {
 // hasGrounds never allows a pod of higher priority, which could evict in
 // return. Together with canSpare, that keeps evictions from going in a loop.
 func (t *trial) hasGrounds(a *app, priority int32) bool {
+	return t.hasGroundsIf(t.crowded != nil, a, priority)
+}
+
+// isEntitled is hasGrounds as the victims taken so far leave the guarantees.
+func (t *trial) isEntitled(v *victim) bool {
+	return t.crowded == nil || v.isOutsider() || t.hasGroundsIf(false, v.app, v.priority)
+}
+
+func (t *trial) hasGroundsIf(uncrowded bool, a *app, priority int32) bool {
 	c := t.claim
 	if a == nil || a == c.app || a.unqueued || a.account == nil || priority > c.priority {
 		return false
 	}
 	leaf := c.app.queue()
 	order := queues.ComparePriority(leaf, c.priority, a.queue(), priority)
-	return order >= 0 && leaf.MayEvictFrom(a.queue()) &&
-		(t.outranks && order > 0 && priority < c.priority || t.reclaims && leaf.MayReclaim(t.demand, a.queue()))
+	reclaims := t.reclaims && (leaf.MayReclaim(t.demand, a.queue()) || uncrowded && !t.crowded.Queue.Contains(a.queue()))
+	return order >= 0 && leaf.MayEvictFrom(a.queue()) && (t.outranks && order > 0 && priority < c.priority || reclaims)
 }
 
 // outranksOutsider ranks another scheduler's pod as if it were in the root queue.
@@ -215,7 +227,7 @@ func (t *trial) mayTake(v *victim) bool {
 		t.apply(v.singles, -1)
 		defer t.apply(v.singles, 1)
 	}
-	return t.spent.affords(v.spending) && (v.isOutsider() || t.isBorrowed(v))
+	return t.spent.affords(v.spending) && t.isEntitled(v) && (v.isOutsider() || t.isBorrowed(v))
 }
 
 // isBorrowed reports whether no guarantee protects the victim. One that is too
@@ -355,7 +367,7 @@ func (t *trial) mayTakeOver(owner *claim) bool {
 	if owner == nil || owner == c || c.outranks(owner) || t.evictsPast(owner) {
 		return true
 	}
-	return t.reclaims && !owner.isAhead() && t.hasGrounds(owner.app, owner.priority) && !owner.app.queue().WithinGuarantee(owner.demand())
+	return t.reclaims && !owner.isAhead() && t.hasGroundsIf(false, owner.app, owner.priority) && !owner.app.queue().WithinGuarantee(owner.demand())
 }
 
 // evictsPast reports whether the claim may evict on a node that is reserved for
@@ -377,25 +389,53 @@ func (t *trial) freeQuota() bool {
 		if candidates == nil {
 			candidates = t.allVictims()
 		}
-		v := t.pick(candidates, resources.Of(shortage.Resource, shortage.Missing), func(v *victim) resources.Vector {
-			return v.charge.Times(int(weight(!v.isOutsider() && shortage.Queue.Contains(v.app.queue()))))
-		})
-		if v == nil {
+		if !t.takeUnder(shortage, candidates) {
 			return false
 		}
+	}
+}
+
+// freeGuarantees takes victims from under crowded parents, for as long as there are any.
+func (t *trial) freeGuarantees() {
+	for candidates := t.allVictims(); ; {
+		if shortage := t.claim.app.queue().OverGuarantee(t.demand); shortage == nil || !t.takeUnder(shortage, candidates) {
+			return
+		}
+	}
+}
+
+func (t *trial) takeUnder(shortage *queues.Shortage, candidates []*victim) bool {
+	v := t.pick(candidates, resources.Of(shortage.Resource, shortage.Missing), func(v *victim) resources.Vector {
+		return v.charge.Times(int(weight(!v.isOutsider() && shortage.Queue.Contains(v.app.queue()))))
+	})
+	if v != nil {
 		t.set(v, true)
 	}
+	return v != nil
+}
+
+func (t *trial) isEntitledToAll() bool {
+	return !slices.ContainsFunc(t.chosen, func(v *victim) bool { return !t.isEntitled(v) })
 }
 
 // attempt finds victims that let the whole claim fit in a domain, none of whom
 // it could do without.
 func (t *trial) attempt(batches []batch, nodes iter.Seq[*node]) (found layout, victims []*victim, ok bool) {
+	if found, victims, ok = t.complete(batches, nodes); ok || t.crowded == nil {
+		return found, victims, ok
+	}
+	t.freeGuarantees()
+	return t.complete(batches, nodes)
+}
+
+// complete adds to the victims taken so far, and then gives all back.
+func (t *trial) complete(batches []batch, nodes iter.Seq[*node]) (found layout, victims []*victim, ok bool) {
 	defer t.reset()
 	t.frozen = false
 	if !t.freeQuota() {
 		return found, nil, false
 	}
-	if found = place(t, batches, nodes, 0); found.Missing > 0 {
+	if found = place(t, batches, nodes, 0); found.Missing > 0 || !t.isEntitledToAll() {
 		return found, nil, false
 	}
 	t.frozen = true
@@ -403,7 +443,7 @@ func (t *trial) attempt(batches []batch, nodes iter.Seq[*node]) (found layout, v
 		near := t.nodesInPlay(found, nodes)
 		t.reprieve(t.chosen, func() bool {
 			other := place(t, batches, slices.Values(near), 0)
-			if other.Missing > 0 || !t.freeQuota() {
+			if other.Missing > 0 || !t.freeQuota() || !t.isEntitledToAll() {
 				return false
 			}
 			found = other
