@@ -181,8 +181,8 @@ func (t *trial) holder(c *claim) *victim {
 	return t.holders[c]
 }
 
-// hasGrounds never allows a pod of higher priority, which could evict in
-// return. Together with canSpare, that keeps evictions from going in a loop.
+// hasGrounds never allows a pod of higher priority, as seen where the two paths
+// part. With CanSpare and invadesGuarantee, that keeps evictions from going in a loop.
 func (t *trial) hasGrounds(a *app, priority int32) bool {
 	return t.hasGroundsIf(t.crowded != nil, a, priority)
 }
@@ -194,7 +194,7 @@ func (t *trial) isEntitled(v *victim) bool {
 
 func (t *trial) hasGroundsIf(uncrowded bool, a *app, priority int32) bool {
 	c := t.claim
-	if a == nil || a == c.app || a.unqueued || a.account == nil || priority > c.priority {
+	if a == nil || a == c.app || a.unqueued || a.account == nil {
 		return false
 	}
 	leaf := c.app.queue()

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/queues"
 )
 
 const (
@@ -49,6 +50,7 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 		}
 		// A DaemonSet's pod would come back and take its room or its port first, for ever.
 		helps := p.requiredNode != "" || !slices.ContainsFunc(victims, func(v *pod) bool { return v.pinned() && !v.isDoomed() })
+		helps = helps && !known.invadesGuarantee(p, victims)
 		if helps && !known.breakWithout(victims) {
 			harmless[name] = candidates[name]
 		} else if others := e.otherVictims(p, n, known); len(others) > 0 && !p.conflictsWithAny(victims, others) {
@@ -176,6 +178,31 @@ func (cs crews) breakWithout(victims []*pod) bool {
 	return breaks
 }
 
+// invadesGuarantee reports whether the victims take a queue below its guarantee
+// for a pod that, behind fences and offsets, does not outrank them. That queue
+// would reclaim the room, and the two would evict each other for ever.
+func (cs crews) invadesGuarantee(p *pod, victims []*pod) bool {
+	if p.app == nil || p.app.unqueued {
+		return false
+	}
+	for _, v := range victims {
+		if v.app == nil || v.app.unqueued || v.app.account == nil || v.isDoomed() ||
+			queues.ComparePriority(p.app.queue(), p.priority, v.app.queue(), v.priority) > 0 {
+			continue
+		}
+		lost := v.charge
+		if !cs.of(v.app).canLose(v) {
+			lost = v.app.account.Used()
+		}
+		if !v.app.queue().CanSpare(lost, p.app.queue()) {
+			return true
+		}
+		v.app.account.Refund(lost)
+		defer v.app.account.Charge(lost)
+	}
+	return false
+}
+
 // conflictsWithAny reports whether a victim that Berth would spare may be in the
 // pod's way for more than room. kube-scheduler does not filter again after the hook.
 func (p *pod) conflictsWithAny(victims []*pod, evicted []types.UID) bool {
@@ -198,7 +225,7 @@ func (e *Engine) otherVictims(p *pod, n *node, known crews) []types.UID {
 	slices.SortFunc(candidates, func(a, b *pod) int { return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(b.age, a.age)) })
 	for _, other := range candidates {
 		with := append(slices.Clone(chosen), other)
-		if other.request.ShareOf(e.shortOn(p, n, chosen)) > 0 && !known.breakWithout(with) && (spending{}).affords(e.spendingOn(with...)) {
+		if other.request.ShareOf(e.shortOn(p, n, chosen)) > 0 && !known.breakWithout(with) && !known.invadesGuarantee(p, with) && (spending{}).affords(e.spendingOn(with...)) {
 			chosen = with
 		}
 	}
