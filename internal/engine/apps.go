@@ -49,6 +49,8 @@ type app struct {
 	// succeededFrom is when the latest member that succeeded was bound.
 	succeededFrom time.Time
 	standIns      int
+	// preempted are the pods that kube-scheduler has evicted since the last review.
+	preempted []*pod
 
 	stale, ended bool
 }
@@ -152,6 +154,9 @@ func (e *Engine) isSystem(namespace string) bool {
 func (e *Engine) leave(p *pod, succeeded bool) {
 	a := p.app
 	a.pods.remove(p)
+	if !p.terminating {
+		a.notePreempted(p)
+	}
 	a.countGangMentions(p.Pod, nil)
 	switch {
 	case !p.isBound():
@@ -187,6 +192,7 @@ func (e *Engine) charge(a *app, charged *resources.Vector, amount resources.Vect
 func (e *Engine) reviewApp(a *app) {
 	if !a.ended && a.account != nil && !a.isPlain() {
 		e.reviewGang(a)
+		e.finishPreemption(a)
 	}
 	if len(a.pods) == 0 && a.gang == nil {
 		e.endApp(a)

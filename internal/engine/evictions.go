@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -13,7 +14,7 @@ const (
 
 // eviction is one victim's, shared by its pods.
 type eviction struct {
-	by      *claim
+	by      *claim // nil if kube-scheduler began it
 	message string
 	since   time.Time
 	// pending counts the pods whose eviction has no result yet, and begun is
@@ -30,10 +31,39 @@ func (e *Engine) evict(v *victim, by *claim) {
 	}
 	message := fmt.Sprintf("preempted for application %s, %s", by.app, why)
 	e.log("preempting", Field{"application", v.app.String()}, Field{"for", by.app.String()})
-	shared := &eviction{by: by, message: message, since: e.now}
+	e.carryOut(v, &eviction{by: by, message: message, since: e.now})
+}
+
+func (a *app) notePreempted(p *pod) {
+	if p.preempted && p.eviction == nil && p.mentionsGang() {
+		a.preempted = append(a.preempted, p)
+	}
+}
+
+// finishPreemption evicts what is left of a gang that kube-scheduler has broken.
+func (e *Engine) finishPreemption(a *app) {
+	lost := a.preempted
+	if a.preempted = nil; len(lost) == 0 || !slices.ContainsFunc(a.pods, (*pod).stays) || !e.tree.PreemptionEnabled() || !a.queue().MayEvictFrom(a.queue()) {
+		return
+	}
+	c := crewOf(a)
+	if a.unqueued || !slices.ContainsFunc(lost, c.isBrokenWithout) {
+		return
+	}
+	switch v := e.wholeVictim(c); {
+	case v == nil:
+		a.preempted = lost
+		e.after(evictionRetry, func() { e.touchApp(a) })
+	case spending{}.affords(v.spending):
+		e.log("evicting the rest of a gang", Field{"application", a.String()})
+		e.carryOut(v, &eviction{message: "kube-scheduler preempted pod " + lost[0].Name + ", without which gang " + a.name + " cannot run", since: e.now})
+	}
+}
+
+func (e *Engine) carryOut(v *victim, shared *eviction) {
 	for _, c := range v.claims {
 		if !c.hasStarted() || !v.app.gang.confirmed && len(v.pods) == 0 {
-			e.withdraw(c, message)
+			e.withdraw(c, shared.message)
 			continue
 		}
 		v.app.gang.evicted = true
@@ -117,7 +147,7 @@ func (e *Engine) spare(shared *eviction) {
 			e.touchApp(p.app)
 		}
 	}
-	if c := shared.by; c.isEvicting() {
+	if c := shared.by; c != nil && c.isEvicting() {
 		e.stopEvicting(c)
 		c.nextSearch = e.now.Add(longestSearchGap / 3)
 	}

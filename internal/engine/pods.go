@@ -317,6 +317,7 @@ func (e *Engine) noteLeaving(p *pod) {
 	e.usageEpoch++
 	e.leaving.add(p)
 	if p.app != nil {
+		p.app.notePreempted(p)
 		e.touchApp(p.app)
 	}
 }

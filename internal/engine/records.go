@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,7 @@ type Pod struct {
 	finished, succeeded, terminating bool
 	unschedulable, blamesRoom        bool
 	gated, gatedByOthers             bool
+	preempted                        bool // by a scheduler
 	hasClaims, neverPreempts         bool
 	protected, mirror                bool
 }
@@ -83,6 +85,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		protected:     forbidsPreemption(object.Annotations),
 	}
 	p.readTimes(object)
+	p.preempted = slices.ContainsFunc(object.Status.Conditions, isPreemption)
 	_, p.mirror = object.Annotations[v1.MirrorPodAnnotationKey]
 	if p.controller.kind == "DaemonSet" {
 		p.daemonNode, p.revision = pinnedNode(object.Spec.Affinity), object.Labels[appsv1.ControllerRevisionHashLabelKey]
@@ -188,6 +191,10 @@ func pinnedNode(affinity *v1.Affinity) string {
 		}
 	}
 	return ""
+}
+
+func isPreemption(c v1.PodCondition) bool {
+	return c.Type == v1.DisruptionTarget && c.Status == v1.ConditionTrue && c.Reason == v1.PodReasonPreemptionByScheduler
 }
 
 func forbidsPreemption(annotations map[string]string) bool {

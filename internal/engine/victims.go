@@ -90,6 +90,12 @@ func (c *crew) canLose(p *pod) bool {
 	return !c.owners[p.UID] && (!isMember || spare > 0)
 }
 
+// isBrokenWithout reports whether a pod that has left took its group below the minimum.
+func (c *crew) isBrokenWithout(p *pod) bool {
+	spare, anyStay := c.spare[p.group]
+	return p.group != nil && c.app.gang != nil && c.app.gang.started && (spare < 0 || !anyStay && p.group.Min > 0)
+}
+
 func (c *crew) lose(p *pod, count int) {
 	if _, isMember := c.spare[p.group]; isMember {
 		c.spare[p.group] -= count
