@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 func kubernetesPodGroup(pod *v1.Pod) value {
@@ -42,4 +43,11 @@ func (s kubernetesSpec) declare() (*Declaration, error) {
 		declaration.Policy.Topology = topology[0].Key
 	}
 	return declaration.sealed(), nil
+}
+
+// disruptsAll reads disruptionMode, which was a word in v1alpha2 and is a union since.
+func disruptsAll(object *unstructured.Unstructured) bool {
+	word, _, _ := unstructured.NestedString(object.Object, "spec", "disruptionMode")
+	_, all, _ := unstructured.NestedMap(object.Object, "spec", "disruptionMode", "all")
+	return all || word == "PodGroup"
 }

@@ -36,6 +36,8 @@ type PodGroup struct {
 	// Declaration is nil if it asks for no gang, or has a Fault.
 	Declaration *Declaration
 	Fault       error
+	// DisruptAll means that its pods are evicted together or not at all.
+	DisruptAll bool
 }
 
 // PodGroupAPI is one version of one dialect's PodGroups.
@@ -89,7 +91,7 @@ func podGroupAPI[Spec podGroupSpec](dialect Dialect, group, version string) PodG
 			if err != nil {
 				return PodGroup{Key: key, Fault: fault(fmt.Sprintf("%s PodGroup %s", dialect, quote(key.Name)), err)}
 			}
-			return PodGroup{Key: key, Declaration: declaration}
+			return PodGroup{Key: key, Declaration: declaration, DisruptAll: dialect == Kubernetes && disruptsAll(object)}
 		},
 	}
 }

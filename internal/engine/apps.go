@@ -38,7 +38,9 @@ type app struct {
 	gang         *gangState
 	blocker      string
 	gangMentions int
-	lastArrival  time.Time
+	// indivisible is set if its PodGroup is disrupted only whole.
+	indivisible bool
+	lastArrival time.Time
 
 	bound      int
 	hasRun     bool

@@ -43,7 +43,11 @@ func (a *app) notePreempted(p *pod) {
 // finishPreemption evicts what is left of a gang that kube-scheduler has broken.
 func (e *Engine) finishPreemption(a *app) {
 	lost := a.preempted
-	if a.preempted = nil; len(lost) == 0 || !slices.ContainsFunc(a.pods, (*pod).stays) || !e.tree.PreemptionEnabled() || !a.queue().MayEvictFrom(a.queue()) {
+	if a.preempted = nil; len(lost) == 0 || !slices.ContainsFunc(a.pods, (*pod).stays) {
+		return
+	}
+	// kube-scheduler meant to take all of an indivisible group, and no setting binds it.
+	if !a.indivisible && (!e.tree.PreemptionEnabled() || !a.queue().MayEvictFrom(a.queue())) {
 		return
 	}
 	c := crewOf(a)

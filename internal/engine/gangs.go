@@ -69,6 +69,7 @@ func (g *gangState) isForming() bool  { return !g.started && g.expired == 0 }
 func (g *gangState) letsPodsGo() bool { return g.started || g.expired == gang.Run }
 
 func (e *Engine) reviewGang(a *app) {
+	a.indivisible = len(a.pods) > 0 && e.podGroups[a.pods[0].membership.PodGroup].DisruptAll
 	if a.gang == nil || a.gang.isForming() {
 		e.declare(a)
 	}

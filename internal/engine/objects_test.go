@@ -203,10 +203,13 @@ func (w *world) setBudget(gangName string, options settings) {
 
 func (w *world) setPodGroup(name string, options settings) {
 	declaration := &gang.Declaration{Groups: []gang.Group{{Min: must(strconv.Atoi(options["min"]))}}, Queue: options["queue"], Fingerprint: fmt.Sprint(options)}
+	if options["min"] == "0" {
+		declaration = nil
+	}
 	if options.has("cpu") {
 		declaration.Quota = resources.FromList(resourcesOf(options))
 	}
-	w.engine.SetPodGroup(gang.PodGroup{Key: gang.PodGroupKey{Dialect: gang.Coscheduling, Namespace: "ns", Name: name}, Declaration: declaration})
+	w.engine.SetPodGroup(gang.PodGroup{Key: gang.PodGroupKey{Dialect: gang.Coscheduling, Namespace: "ns", Name: name}, Declaration: declaration, DisruptAll: options["disrupt"] == "all"})
 }
 
 func (w *world) setDaemonSet(name string, options settings) {

@@ -137,7 +137,7 @@ func (t *trial) victimsOn(n *node) []*victim {
 		if !c.owners[p.UID] {
 			add(t.newVictim(c, sparePod, []*pod{p}))
 		}
-		if _, isMember := c.spare[p.group]; isMember || c.owners[p.UID] {
+		if _, isMember := c.spare[p.group]; isMember || c.owners[p.UID] || p.app.indivisible {
 			add(t.wholeVictim(c))
 		}
 	}

@@ -29,6 +29,7 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 	if p == nil || p.isBound() || p.awaitsVacatedRoom(candidates) || !e.wouldAccept(p) {
 		return harmless
 	}
+	candidates = e.onTheirNodes(candidates)
 	known := crews{}
 	var rounds []*claim
 	for _, name := range slices.Sorted(maps.Keys(candidates)) {
@@ -75,6 +76,19 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 		e.touch(c)
 	}
 	return harmless
+}
+
+// onTheirNodes leaves out the victims that run elsewhere. kube-scheduler lists all
+// of a PodGroup that is disrupted whole, but fails if the hook hands those back.
+func (e *Engine) onTheirNodes(candidates map[string][]types.UID) map[string][]types.UID {
+	local := make(map[string][]types.UID, len(candidates))
+	for name, uids := range candidates {
+		local[name] = slices.DeleteFunc(slices.Clone(uids), func(uid types.UID) bool {
+			p := e.pods[uid]
+			return p != nil && p.isBound() && p.node.Name != name
+		})
+	}
+	return local
 }
 
 // vacatedFor returns an offered node that Berth's books have full of bound pods.

@@ -79,7 +79,7 @@ func crewOf(a *app) *crew {
 			c.core = c.core.Add(ph.charge)
 		}
 	}
-	c.interdependent = a.gang != nil && a.gang.started ||
+	c.interdependent = a.indivisible || a.gang != nil && a.gang.started ||
 		slices.ContainsFunc(a.pods, func(p *pod) bool { return c.owners[p.UID] && p.stays() })
 	return c
 }
@@ -87,13 +87,13 @@ func crewOf(a *app) *crew {
 // canLose reports whether the application goes on without the pod.
 func (c *crew) canLose(p *pod) bool {
 	spare, isMember := c.spare[p.group]
-	return !c.owners[p.UID] && (!isMember || spare > 0)
+	return !c.app.indivisible && !c.owners[p.UID] && (!isMember || spare > 0)
 }
 
 // isBrokenWithout reports whether a pod that has left took its group below the minimum.
 func (c *crew) isBrokenWithout(p *pod) bool {
 	spare, anyStay := c.spare[p.group]
-	return p.group != nil && c.app.gang != nil && c.app.gang.started && (spare < 0 || !anyStay && p.group.Min > 0)
+	return c.app.indivisible || p.group != nil && c.app.gang != nil && c.app.gang.started && (spare < 0 || !anyStay && p.group.Min > 0)
 }
 
 func (c *crew) lose(p *pod, count int) {
