@@ -87,9 +87,10 @@ func (p *pod) isRunning() bool { return p.isBound() && !p.isLeaving() }
 // pinned reports whether the pod stays for as long as its node does.
 func (p *pod) pinned() bool { return p.requiredNode != "" || p.mirror }
 
-// isStuck reports whether kube-scheduler turned a waiting pod away for a cause
-// that room would not cure, such as a missing volume.
-func (p *pod) isStuck() bool { return p.unschedulable && !p.blamesRoom && !p.asked }
+// isStuck reports whether kube-scheduler turned a waiting pod away for a volume
+// or device claim, which room would not cure. Only its message tells of that.
+// Any other cause shows when the pod has room and filter is still not called.
+func (p *pod) isStuck() bool { return p.unschedulable && p.hasClaims && p.blamesClaim && !p.asked }
 
 // SetPod records a pod of any scheduler, in any phase.
 func (e *Engine) SetPod(record *Pod) {
@@ -255,7 +256,7 @@ func (e *Engine) updateWaiting(p *pod, record *Pod) {
 	if turnedAway && p.stage == pending {
 		p.refused = true
 	}
-	if p.placeholder != nil && (turnedAway || old.blamesRoom != record.blamesRoom || old.gated != record.gated || old.shape.Key() != record.shape.Key()) {
+	if p.placeholder != nil && (turnedAway || old.blamesClaim != record.blamesClaim || old.gated != record.gated || old.shape.Key() != record.shape.Key()) {
 		e.touch(p.placeholder.claim)
 	}
 }

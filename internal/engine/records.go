@@ -47,12 +47,12 @@ type Pod struct {
 	grace, runtime     time.Duration // runtime is 0 unless the pod has a deadline
 	priority           int32
 
-	finished, succeeded, terminating bool
-	unschedulable, blamesRoom        bool
-	gated, gatedByOthers             bool
-	preempted                        bool // by a scheduler
-	hasClaims, neverPreempts         bool
-	protected, mirror                bool
+	finished, succeeded, terminating       bool
+	unschedulable, blamesRoom, blamesClaim bool
+	gated, gatedByOthers                   bool
+	preempted                              bool // by a scheduler
+	hasClaims, neverPreempts               bool
+	protected, mirror                      bool
 }
 
 // controller is a pod's controlling owner.
@@ -142,6 +142,7 @@ func (p *Pod) readWaiting(object *v1.Pod) {
 		if condition.Type == v1.PodScheduled {
 			p.unschedulable = condition.Reason == v1.PodReasonUnschedulable
 			p.blamesRoom = condition.Message == "" || strings.Contains(condition.Message, "Insufficient ") || strings.Contains(condition.Message, "Too many pods")
+			p.blamesClaim = !p.blamesRoom && strings.Contains(strings.ToLower(condition.Message), "claim")
 		}
 	}
 	p.hasClaims = len(object.Spec.ResourceClaims) > 0
