@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/berth/berth/gang"
@@ -12,6 +13,7 @@ const deniedKept = 8
 
 // Filter says which of the offered nodes a pod may use.
 func (e *Engine) Filter(request FilterRequest) FilterResult {
+	e.trustOffer(request.Pod, slices.Values(request.Nodes))
 	p := e.podFor(request.Pod)
 	switch {
 	case p == nil:
@@ -33,6 +35,19 @@ func (e *Engine) Filter(request FilterRequest) FilterResult {
 	p.denied = slices.Clone(request.Nodes[:min(len(request.Nodes), deniedKept)])
 	p.vacated = e.vacatedFor(p, request.Nodes)
 	return FilterResult{Reason: e.refuse(p)}
+}
+
+// trustOffer learns of resources that nodes do not list, as where a DRA driver
+// provides the GPUs. kube-scheduler counts those, so Berth takes them as plentiful.
+func (e *Engine) trustOffer(record *Pod, offered iter.Seq[string]) {
+	if !usesDevices(record.request) {
+		return
+	}
+	for name := range offered {
+		if n := e.ledger.Get(name); n != nil && n.Assume(record.request) {
+			e.nodeEpoch++
+		}
+	}
 }
 
 func only(n *node, offered []string, otherwise string) FilterResult {

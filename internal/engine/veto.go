@@ -25,6 +25,7 @@ const (
 // else will do.
 func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[string][]types.UID {
 	harmless, harmful := map[string][]types.UID{}, map[string][]types.UID{}
+	e.trustOffer(record, slices.Values(slices.Sorted(maps.Keys(candidates))))
 	p := e.podFor(record)
 	if p == nil || p.isBound() || p.awaitsVacatedRoom(candidates) || !e.wouldAccept(p) {
 		return harmless

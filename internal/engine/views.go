@@ -113,7 +113,7 @@ func viewNode(n *node) NodeView {
 	view := NodeView{
 		Name:        n.Name,
 		Cordoned:    n.Object.Spec.Unschedulable,
-		Allocatable: n.Allocatable(),
+		Allocatable: n.Listed(),
 		Used:        n.Used.Total(),
 		Held:        n.Held.Total(),
 	}

@@ -50,7 +50,7 @@ func (l *Ledger[P, H, C]) Set(object *v1.Node, now time.Time) bool {
 	if old == nil {
 		n.Joined = now
 		l.present = slices.Insert(l.present, l.position(n.Name), n)
-	} else if allocatable.Equal(n.allocatable) && admitsSamePods(old, object) {
+	} else if allocatable.Equal(n.Listed()) && admitsSamePods(old, object) {
 		return false
 	}
 	l.resize(n, allocatable)
@@ -74,8 +74,10 @@ func (l *Ledger[P, H, C]) Delete(name string) {
 }
 
 func (l *Ledger[P, H, C]) resize(n *Node[P, H, C], allocatable resources.Vector) {
-	growth := allocatable.Sub(n.allocatable)
-	l.allocatable, n.free, n.allocatable = l.allocatable.Add(growth), n.free.Add(growth), allocatable
+	if growth := allocatable.Sub(n.Listed()); !growth.IsZero() {
+		l.allocatable, n.free = l.allocatable.Add(growth), n.free.Add(growth).Sub(n.unlisted)
+		n.allocatable, n.unlisted = allocatable, resources.Vector{}
+	}
 	n.Touch()
 }
 

@@ -67,6 +67,9 @@ type Node[Pod, Placeholder, Claim comparable] struct {
 	reservation Entry[Claim]
 	allocatable resources.Vector
 
+	// unlisted is the part of allocatable that was assumed.
+	unlisted resources.Vector
+
 	Name string
 	// Joined is when the node became known.
 	Joined time.Time
@@ -84,6 +87,27 @@ type Node[Pod, Placeholder, Claim comparable] struct {
 
 // Allocatable returns the node's size.
 func (n *Node[P, H, C]) Allocatable() resources.Vector { return n.allocatable }
+
+// Listed returns the node's size without what Assume has added.
+func (n *Node[P, H, C]) Listed() resources.Vector { return n.allocatable.Sub(n.unlisted) }
+
+// plenty is more of a resource than pods will ask for.
+const plenty = 1 << 50
+
+// Assume gives the node plenty of each extended resource that a request names
+// and the node does not list, until what it lists changes. It reports whether
+// there was any.
+func (n *Node[P, H, C]) Assume(request resources.Vector) (grown bool) {
+	for name := range request.All() {
+		if resources.IsExtended(name) && n.Object != nil && n.allocatable.Get(name) == 0 {
+			more := resources.Of(name, plenty)
+			n.unlisted, n.allocatable, n.free, grown = n.unlisted.Add(more), n.allocatable.Add(more), n.free.Add(more), true
+			n.MarkFreed()
+			n.Touch()
+		}
+	}
+	return grown
+}
 
 // Free returns what is neither used, held nor required. It may be negative,
 // and a reservation is not taken from it.
