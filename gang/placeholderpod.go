@@ -69,8 +69,8 @@ func (p PlaceholderPod) Build(namespace, image string, owner metav1.OwnerReferen
 		Spec: pauseSpec(image, p.Shape.Request),
 	}
 	p.constrain(&pod.Spec)
+	pod.Spec.NodeName, pod.Spec.PriorityClassName = p.Node, p.PriorityClass
 	if p.Node != "" {
-		pod.Spec.NodeName, pod.Spec.PriorityClassName = p.Node, p.PriorityClass
 		// An autoscaler would expect a controller to move the pod elsewhere.
 		pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
 		pod.Annotations["karpenter.sh/do-not-disrupt"] = "true"

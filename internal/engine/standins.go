@@ -77,11 +77,12 @@ func (e *Engine) createStandIn(ph *placeholder) {
 		Application:          a.name,
 		ApplicationNamespace: a.key.namespace,
 		Group:                ph.group.Name,
+		PriorityClass:        a.gang.founder.priorityClass,
 		Shape:                ph.shape,
 		GangLabels:           a.gang.founder.labels.unpack(),
 	}
 	if ph.isHeld() {
-		spec.Node, spec.PriorityClass = ph.node.Name, a.gang.founder.priorityClass
+		spec.Node = ph.node.Name
 	} else if required, _ := c.topology(); required != "" {
 		for _, label := range requiredDomain(slices.Concat(anchorsOf(c), existing(c.reserved)), required) {
 			spec.Domain = map[string]string{label.key: label.value}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/resources"
@@ -58,7 +59,8 @@ func (w *world) note(effect Effect) {
 	case EvictPod:
 		w.printf("evict %s", effect.Pod.Name)
 	case CreatePlaceholderPod:
-		w.printf("create %s on %s", w.alias(effect.Name), cmp.Or(effect.Node, "no node"))
+		class := effect.Build("", "", metav1.OwnerReference{}).Spec.PriorityClassName
+		w.printf("create %s on %s%s", w.alias(effect.Name), cmp.Or(effect.Node, "no node"), strings.TrimSuffix(" as "+class, " as "))
 	case DeletePlaceholderPod:
 		w.printf("delete %s", w.alias(effect.Name))
 	case MarkNode:
