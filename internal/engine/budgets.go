@@ -13,6 +13,8 @@ type budget struct {
 	name     string
 	selector labels.Selector
 	allowed  int
+	// yieldsUnready is set if a pod that is not ready costs it nothing.
+	yieldsUnready bool
 }
 
 // SetBudget records a PodDisruptionBudget.
@@ -20,7 +22,9 @@ func (e *Engine) SetBudget(object *policyv1.PodDisruptionBudget) {
 	e.DeleteBudget(object.Namespace, object.Name)
 	// The API server too lets a budget with a bad selector cover nothing.
 	if selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector); err == nil {
-		e.budgets[object.Namespace] = append(e.budgets[object.Namespace], &budget{object.Name, selector, int(object.Status.DisruptionsAllowed)})
+		policy, status := object.Spec.UnhealthyPodEvictionPolicy, object.Status
+		yields := policy != nil && *policy == policyv1.AlwaysAllow || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+		e.budgets[object.Namespace] = append(e.budgets[object.Namespace], &budget{object.Name, selector, int(status.DisruptionsAllowed), yields})
 	}
 }
 
@@ -41,7 +45,7 @@ type spending map[*budget]int
 func (e *Engine) spendingOn(pods ...*pod) spending {
 	var cost spending
 	for _, p := range pods {
-		if len(e.budgets[p.Namespace]) == 0 {
+		if len(e.budgets[p.Namespace]) == 0 || p.starting {
 			continue
 		}
 		covering, podLabels := 0, labels.Set(p.labels.unpack())
@@ -53,7 +57,9 @@ func (e *Engine) spendingOn(pods ...*pod) spending {
 				cost = spending{}
 			}
 			// The Eviction API refuses a pod that has two budgets.
-			cost[b] += 1 + covering*b.allowed
+			if p.ready || !b.yieldsUnready || covering > 0 {
+				cost[b] += 1 + covering*b.allowed
+			}
 			covering++
 		}
 	}

@@ -173,6 +173,8 @@ func setState(p *v1.Pod, state string) {
 		p.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
 	case "pending":
 		p.Status.Phase = v1.PodPending
+	case "unready":
+		p.Status.Phase, p.Status.Conditions = v1.PodRunning, nil
 	case "ready":
 		p.Status.Phase, p.Status.Conditions = v1.PodRunning, []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	case "gated":
@@ -194,9 +196,13 @@ func setState(p *v1.Pod, state string) {
 }
 
 func (w *world) setBudget(gangName string, options settings) {
+	var policy *policyv1.UnhealthyPodEvictionPolicyType
+	if options["unready"] == "allow" {
+		policy = new(policyv1.AlwaysAllow)
+	}
 	w.engine.SetBudget(&policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: gangName},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"berth.dev/gang": gangName}}},
+		Spec:       policyv1.PodDisruptionBudgetSpec{UnhealthyPodEvictionPolicy: policy, Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"berth.dev/gang": gangName}}},
 		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(must(strconv.ParseInt(options["allowed"], 10, 32)))},
 	})
 }

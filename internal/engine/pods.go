@@ -267,6 +267,10 @@ func (e *Engine) updateBound(p *pod, record *Pod) {
 		p.app.countGangMentions(old, record)
 	}
 	p.Pod = record
+	if old.ready && !record.ready && len(e.budgets[p.Namespace]) > 0 {
+		e.usageEpoch++ // its budget may yield it now
+		e.passWanted = true
+	}
 	if !old.request.Equal(record.request) {
 		p.node.Used.Set(p, p.request)
 		e.chargePod(p)

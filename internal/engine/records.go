@@ -51,6 +51,7 @@ type Pod struct {
 	unschedulable, blamesRoom, blamesClaim bool
 	gated, gatedByOthers                   bool
 	preempted                              bool // by a scheduler
+	starting, ready                        bool
 	hasClaims, neverPreempts               bool
 	protected, mirror                      bool
 }
@@ -85,6 +86,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		protected:     forbidsPreemption(object.Annotations),
 	}
 	p.readTimes(object)
+	p.starting, p.ready = object.Status.Phase == v1.PodPending, slices.ContainsFunc(object.Status.Conditions, isReadiness)
 	p.preempted = slices.ContainsFunc(object.Status.Conditions, isPreemption)
 	_, p.mirror = object.Annotations[v1.MirrorPodAnnotationKey]
 	if p.controller.kind == "DaemonSet" {
@@ -192,6 +194,10 @@ func pinnedNode(affinity *v1.Affinity) string {
 		}
 	}
 	return ""
+}
+
+func isReadiness(c v1.PodCondition) bool {
+	return c.Type == v1.PodReady && c.Status == v1.ConditionTrue
 }
 
 func isPreemption(c v1.PodCondition) bool {
