@@ -38,6 +38,8 @@ type app struct {
 	gang         *gangState
 	blocker      string
 	gangMentions int
+	// topology is what its last gang required, for the pods that outlive that.
+	topology string
 	// indivisible is set if its PodGroup is disrupted only whole.
 	indivisible bool
 	lastArrival time.Time

@@ -150,6 +150,7 @@ func (e *Engine) watchCompletion(a *app) {
 	if len(g.claim.placeholders) > 0 && g.confirmed || slices.ContainsFunc(a.pods, (*pod).isBinding) {
 		return
 	}
+	a.topology = g.policy.Topology
 	if e.disband(a); !waiting {
 		e.endApp(a)
 	} else if e.declare(a); a.gang != nil {

@@ -73,7 +73,7 @@ func (c *claim) classKey() classKey {
 	switch {
 	case c.isGang() || c.isEvicting() || !c.promisedUntil.IsZero():
 		key.claim, key.version, key.worthy = c, c.version, c.isWorthWaitingFor()
-	case key.leaf == nil || key.leaf.SortsFairly() || a.gang != nil || c.solo.ownerPod() != "":
+	case key.leaf == nil || key.leaf.SortsFairly() || a.gang != nil || c.hasTopology() || c.solo.ownerPod() != "":
 		key.shape, key.app = c.solo.shape.Key(), a
 	default:
 		key.shape = c.solo.shape.Key()

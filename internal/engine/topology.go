@@ -25,8 +25,10 @@ func (d domain) contains(n *node) bool {
 func (c *claim) topology() (required string, preferred []string) {
 	g := c.app.gang
 	switch {
+	case g == nil && c.solo.membership.Group != "":
+		return cmp.Or(c.policy().Topology, c.app.topology), nil
 	case g == nil:
-		return "", nil
+		return c.app.topology, nil
 	case c.isGang():
 		return g.policy.Topology, g.policy.PreferTopology
 	}
@@ -54,8 +56,10 @@ func anchorsOf(c *claim) []*node {
 			add(p.placeholder.node)
 		}
 	}
-	for _, ph := range c.app.gang.claim.placeholders {
-		add(ph.node)
+	if g := c.app.gang; g != nil {
+		for _, ph := range g.claim.placeholders {
+			add(ph.node)
+		}
 	}
 	return anchors
 }
