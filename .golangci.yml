@@ -37,7 +37,7 @@ linters:
             - "**/gang/**"
             - "**/queues/**"
             - "**/internal/engine/**"
-            - "**/internal/nodes/**"
+            - "**/internal/core/**"
             - "**/internal/resources/**"
             - "!$test"
           deny:

@@ -3,77 +3,79 @@ package engine
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/core/dispatch"
+	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/model"
+	"github.com/berth/berth/internal/core/report"
 )
 
+// The engine's callers need no other package of the core.
 const (
 	// BarrierLimit is the longest that a bind call is held open.
 	// kube-scheduler's httpTimeout must be above it.
-	BarrierLimit = 10 * time.Minute
-
+	BarrierLimit = dispatch.BarrierLimit
 	// Never, as Config.PlaceholderPodsAfter, turns placeholder pods off.
 	Never time.Duration = -1
-
-	// Gate is the scheduling gate that Berth lifts when a pod's turn comes.
-	Gate = "berth.dev/turn"
-
 	// TimeoutReason is the status reason of a pod that FailPod fails.
 	TimeoutReason = "ResourceReservationTimeout"
 
-	// WakeAnnotation changes to make kube-scheduler try a pod again.
-	WakeAnnotation = "berth.dev/wake"
-
-	// NominatedAnnotation tells Berth's nominations from kube-scheduler's.
-	NominatedAnnotation = "berth.dev/nominated"
-
-	// ReservedAnnotation is on a node for as long as MarkNode has it marked.
-	ReservedAnnotation = "berth.dev/reserved"
+	Gate                = model.Gate
+	WakeAnnotation      = model.WakeAnnotation
+	NominatedAnnotation = model.NominatedAnnotation
+	ReservedAnnotation  = model.ReservedAnnotation
 )
 
-// Config is what the operator chooses.
-type Config struct {
-	// Namespace is Berth's own.
-	Namespace string
-	// SchedulerNames are the profiles whose pods are in gangs and queues.
-	SchedulerNames []string
-	// PlaceholderPodsAfter is how long a placeholder goes without a pod.
-	PlaceholderPodsAfter time.Duration
-	// MarkReservedNodes keeps autoscalers from removing reserved nodes.
-	MarkReservedNodes bool
-	// TrustUserInfo takes the user from YuniKorn's annotation.
-	TrustUserInfo bool
-	// DaemonSetNamespaces, unless empty, are the only ones whose DaemonSets are in no queue.
-	DaemonSetNamespaces []string
-}
+// These go into the engine, or come out of it. Each is described where it is defined.
+type (
+	Config       = model.Config
+	Pod          = model.Pod
+	PodRef       = model.PodRef
+	CallID       = effect.CallID
+	BindRequest  = dispatch.BindRequest
+	FilterResult = dispatch.FilterResult
 
-// PodRef names one pod, and no later pod of the same name.
-type PodRef struct {
-	Namespace, Name string
-	UID             types.UID
-}
+	Effect               = effect.Effect
+	AnswerBind           = effect.AnswerBind
+	BindPod              = effect.BindPod
+	PatchPod             = effect.PatchPod
+	LiftGate             = effect.LiftGate
+	FailPod              = effect.FailPod
+	EvictPod             = effect.EvictPod
+	CreatePlaceholderPod = effect.CreatePlaceholderPod
+	DeletePlaceholderPod = effect.DeletePlaceholderPod
+	MarkNode             = effect.MarkNode
+	SaveQueues           = effect.SaveQueues
+	RecordEvent          = effect.RecordEvent
+	Log                  = effect.Log
+	Field                = effect.Field
 
-func (r PodRef) String() string { return r.Namespace + "/" + r.Name }
+	Counters    = effect.Counters
+	Snapshot    = report.Snapshot
+	QueueView   = report.QueueView
+	GangView    = report.GangView
+	GroupView   = report.GroupView
+	NodeView    = report.NodeView
+	Explanation = report.Explanation
+	Holder      = report.Holder
+)
 
 // FilterRequest offers a pod the nodes that passed kube-scheduler's filters.
 type FilterRequest struct {
-	// Pod is kube-scheduler's copy, which may be ahead of the informer's.
+	// Pod is kube-scheduler's copy, which may be ahead of the watch's.
 	Pod   *Pod
 	Nodes []string
 }
 
-// FilterResult is the subset of the offered nodes that the pod may use.
-type FilterResult struct {
-	Nodes []string
-	// Reason is set when Nodes is empty. No eviction would cure it.
-	Reason string
-}
+// ErrRefused marks an outcome in which the API server is known to have changed nothing.
+var ErrRefused = effect.ErrRefused
 
-// CallID tells bind calls apart. The caller never uses one twice, nor zero.
-type CallID uint64
+// ReadPod copies what the engine needs out of a pod.
+func ReadPod(object *v1.Pod) *Pod { return model.ReadPod(object) }
 
-// BindRequest is one call of the bind hook.
-type BindRequest struct {
-	Call CallID
-	Pod  PodRef
-	Node string
-}
+// ReadNode copies what the engine needs out of a node.
+func ReadNode(object *v1.Node) *v1.Node { return model.ReadNode(object) }
+
+// WaitBuckets returns the upper bounds of Counters.Waits.
+func WaitBuckets() [7]time.Duration { return effect.WaitBuckets() }

@@ -54,7 +54,7 @@ func (c *busyCluster) sample() []string {
 // step lets time pass, so that timers do not pile up.
 func (c *busyCluster) step() {
 	c.Effects()
-	c.Advance(c.now.Add(time.Millisecond))
+	c.Advance(c.env.Clock.In(time.Millisecond))
 }
 
 // BenchmarkScale reports the cost of each operation at 500 nodes and 15,000
@@ -144,7 +144,7 @@ func BenchmarkLargeGang(b *testing.B) {
 						c.Effects()
 					}
 				}
-				if !c.pods[records[0].UID].isBound() {
+				if !c.workloads.Pod(records[0].UID).IsBound() {
 					b.Fatal("the gang did not start")
 				}
 				c.remove(records)

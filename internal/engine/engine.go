@@ -1,146 +1,88 @@
-// Package engine is the one owner of Berth's state: events go in, answers and
-// effects come out. It does no I/O, starts no goroutine and reads no clock, and
-// the same events give the same effects.
+// Package engine wires together the packages of internal/core, and is their only
+// door: events go in, answers and effects come out. The core does no I/O, starts
+// no goroutine and reads no clock, so the same events give the same effects.
 //
-// An event only updates the books and marks what it touched. Then settle
-// brings everything marked back in line with the rules, whatever it was that
-// happened, so no rule depends on the order of events.
+// An event only updates the books and marks what it touched. Then settle brings
+// everything marked back in line with the rules, whatever it was that happened,
+// so no rule depends on the order of events.
 package engine
 
 import (
-	"strconv"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/berth/berth/gang"
-	"github.com/berth/berth/internal/minheap"
-	"github.com/berth/berth/internal/nodes"
-	"github.com/berth/berth/internal/resources"
-	"github.com/berth/berth/queues"
+	"github.com/berth/berth/internal/core/admission"
+	"github.com/berth/berth/internal/core/checkpoint"
+	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/dispatch"
+	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/podcache"
+	"github.com/berth/berth/internal/core/preempt"
+	"github.com/berth/berth/internal/core/report"
+	"github.com/berth/berth/internal/core/workload"
 )
-
-type (
-	node          = nodes.Node[*pod, *placeholder, *claim]
-	usedEntry     = nodes.Entry[*pod]
-	heldEntry     = nodes.Entry[*placeholder]
-	reservedEntry = nodes.Entry[*claim]
-)
-
-// passesPerStep is far more than a step needs. Should a fault make two claims
-// undo each other's work, it keeps that from stopping all scheduling.
-const passesPerStep = 200
 
 // Engine is not safe for concurrent use. Each step is Advance, any events or
 // hook calls, then Effects.
 type Engine struct {
-	config Config
-	now    time.Time
+	*core
 	// listed collects pods until Start, and is nil after it.
-	listed     map[types.UID]*Pod
-	recovering bool
+	listed map[types.UID]*Pod
+}
 
-	ledger nodes.Ledger[*pod, *placeholder, *claim]
-	// cursor is where the next search for free room begins.
-	cursor     string
-	lastJoined time.Time
-	marked     map[string]bool
-	// Epochs let a search be skipped if nothing that bears on it has changed:
-	// what empty nodes could hold, the room that is free, and who uses it.
-	nodeEpoch, roomEpoch, usageEpoch uint64
+// core is the parts, each of which uses only those before it.
+type core struct {
+	env             *workload.Env
+	cache           *podcache.Cache
+	workloads       *workload.Set
+	evictor         *preempt.Evictor
+	admitter        *admission.Admitter
+	checkpoint      *checkpoint.Checkpoint
+	dispatcher      *dispatch.Dispatcher
+	placeholderPods *dispatch.PlaceholderPods
+	nodeMarks       *dispatch.NodeMarks
+	reporter        *report.Reporter
 
-	tree *queues.Tree
-	// unqueued has one unlimited queue, for the pods that are in none.
-	unqueued   *queues.Tree
-	savedTree  string
-	namespaces map[string]map[string]string
-
-	pods              map[types.UID]*pod
-	deleted           map[types.UID]bool
-	listedAt          string // a resource version
-	waiting, leaving  byAge[*pod]
-	nominees          byAge[*pod]
-	nominatedTo       map[string][]*pod // by node
-	gated             int
-	arrivals, patches uint64
-	// running counts the bound pods of each priority, but for required-node pods.
-	running map[int32]int
-
-	// daemonSets has each one's namespace. pretenders name one, and are not exempt.
-	daemonSets map[types.UID]string
-	pretenders byAge[*pod]
-
-	apps            map[appKey]*app
-	gangs, rejected byAge[*app]
-	memories        map[appKey]*memory
-	podGroups       map[gang.PodGroupKey]gang.PodGroup
-
-	standIns        map[string]*standIn
-	standInByUID    map[types.UID]*standIn
-	standInPrefix   string
-	standInsCreated int64
-
-	budgets          map[string][]*budget
-	protectedClasses map[string]bool
-	evictions        map[types.UID]*pod
-	// holdsInDoubt are started gangs' claims, which keep their room until the eviction has begun.
-	holdsInDoubt map[*eviction]*claim
-
-	line line
-	// aside is the quota that the last pass kept for claims in line.
-	aside              map[*queues.Queue]resources.Vector
-	asideInLimits      queues.Aside
-	reservers, resting byAge[*claim]
-	// cancelled are the reservations that required-node pods have just cancelled.
-	cancelled map[*node]reservedEntry
-	frontier  frontier
-	passes    uint64
-	// timing is set if the last pass left a gang in line with its clock running.
-	timing bool
-
-	staleApps               []*app
-	staleClaims             []*claim
-	passWanted, sweepWanted bool
-
-	timers            *minheap.Heap[timer]
-	timersSet         uint64
-	passDue, sweepDue time.Time
-
-	effects    []Effect
-	counters   Counters
-	lastBypass time.Time
+	sweepWanted bool
+	sweepAlarm  clock.Alarm
 }
 
 // New returns an engine that knows nothing yet. Feed it the cluster, then Start it.
 func New(config Config, now time.Time) *Engine {
-	return &Engine{
-		config:           config,
-		now:              now,
-		listed:           map[types.UID]*Pod{},
-		marked:           map[string]bool{},
-		tree:             queues.NewTree(queues.Default()),
-		unqueued:         queues.NewTree(queues.Default()),
-		namespaces:       map[string]map[string]string{},
-		pods:             map[types.UID]*pod{},
-		holdsInDoubt:     map[*eviction]*claim{},
-		nominatedTo:      map[string][]*pod{},
-		deleted:          map[types.UID]bool{},
-		running:          map[int32]int{},
-		daemonSets:       map[types.UID]string{},
-		apps:             map[appKey]*app{},
-		memories:         map[appKey]*memory{},
-		podGroups:        map[gang.PodGroupKey]gang.PodGroup{},
-		standIns:         map[string]*standIn{},
-		standInByUID:     map[types.UID]*standIn{},
-		evictions:        map[types.UID]*pod{},
-		standInPrefix:    "placeholder-" + strconv.FormatInt(now.UnixMicro(), 36) + "-",
-		budgets:          map[string][]*budget{},
-		protectedClasses: map[string]bool{},
-		cancelled:        map[*node]reservedEntry{},
-		line:             newLine(),
-		timers:           minheap.New(timer.before, nil),
-	}
+	c := &core{env: &workload.Env{Config: config, Clock: clock.New(now), Out: &effect.Outbox{}, Ledger: &ledger.Ledger{}}}
+	c.cache = podcache.New(c.env.Clock, podEvents{c})
+	c.workloads = workload.NewSet(c.env)
+	c.evictor = preempt.NewEvictor(c.workloads)
+	c.admitter = admission.New(c.workloads, c.evictor)
+	c.checkpoint = checkpoint.New(c.workloads, c.cache)
+	c.dispatcher = dispatch.New(c.workloads, c.cache, c.admitter)
+	c.placeholderPods = dispatch.NewPlaceholderPods(c.env, c.cache, c.admitter)
+	c.nodeMarks = dispatch.NewNodeMarks(c.env)
+	c.reporter = report.New(c.workloads, c.admitter)
+	return &Engine{core: c, listed: map[types.UID]*Pod{}}
 }
+
+// Start rebuilds all state from the pods that have been fed in. Started gangs
+// get their room back before anything new is admitted.
+func (e *Engine) Start() {
+	e.workloads.Recovering = true
+	placeholderPods := e.checkpoint.Restore(slices.Collect(maps.Values(e.listed)))
+	e.placeholderPods.Adopt(placeholderPods, e.workloads.Gangs())
+	e.settle()
+	e.listed, e.workloads.Recovering = nil, false
+}
+
+func (e *Engine) started() bool { return e.listed == nil }
+
+// Advance moves the engine's clock, which never runs backwards.
+func (e *Engine) Advance(now time.Time) { e.env.Clock.Advance(now) }
+
+// NextDeadline returns when the engine next needs a step.
+func (e *Engine) NextDeadline() (time.Time, bool) { return e.env.Clock.Next() }
 
 // Effects acts on everything that happened since the last call, and returns
 // what should be done about it.
@@ -149,84 +91,33 @@ func (e *Engine) Effects() []Effect {
 		return nil
 	}
 	e.settle()
-	if e.sweepWanted {
-		e.sweep()
-	}
-	if text := e.tree.Save(); text != e.savedTree {
-		e.savedTree = text
-		e.emit(SaveQueues{Text: text})
-	}
-	effects := e.effects
-	e.effects = nil
-	return effects
+	e.sweep()
+	e.checkpoint.SaveQueues()
+	return e.env.Out.Take()
 }
-
-func (e *Engine) started() bool { return e.listed == nil }
-
-// settle repairs nodes first, so that nothing binds to room that is gone, and
-// admits last, so that the pass sees every application as it now is.
-func (e *Engine) settle() {
-	for firstPass := e.passes; ; {
-		if touched := e.ledger.TakeTouched(); len(touched) > 0 {
-			for _, n := range touched {
-				e.inspect(n)
-			}
-			continue
-		}
-		switch {
-		case len(e.staleApps) > 0:
-			a := shift(&e.staleApps)
-			a.stale = false
-			e.reviewApp(a)
-		case len(e.staleClaims) > 0:
-			c := shift(&e.staleClaims)
-			c.stale = false
-			e.reviewClaim(c)
-		case !e.passWanted && !e.ledger.HasFreed():
-			return
-		case e.passes-firstPass < passesPerStep:
-			e.admit()
-		default:
-			e.log("admission did not settle")
-			e.passBy(e.now.Add(time.Second))
-			return
-		}
-		e.sweepSoon()
-	}
-}
-
-func (e *Engine) touchApp(a *app) {
-	if !a.stale {
-		a.stale = true
-		e.staleApps = append(e.staleApps, a)
-	}
-}
-
-func (e *Engine) touch(c *claim) {
-	switch {
-	case c.closed:
-	case c.isGang():
-		e.touchApp(c.app)
-	case !c.stale:
-		c.stale = true
-		e.staleClaims = append(e.staleClaims, c)
-	}
-}
-
-func (e *Engine) emit(effect Effect) { e.effects = append(e.effects, effect) }
-
-func (e *Engine) log(message string, fields ...Field) { e.emit(Log{Message: message, Fields: fields}) }
 
 // Done reports the outcome of an effect that asks for it.
-func (e *Engine) Done(effect Effect, err error) {
-	switch effect := effect.(type) {
+func (e *Engine) Done(done Effect, err error) {
+	switch done := done.(type) {
 	case BindPod:
-		e.bindDone(effect, err)
+		e.dispatcher.BindDone(done, err)
 	case EvictPod:
-		e.evictionDone(effect, err)
+		e.evictor.Done(done, err)
 	case CreatePlaceholderPod:
-		e.creationDone(effect.Name, err)
+		e.placeholderPods.CreationDone(done.Name, err)
 	case DeletePlaceholderPod:
-		e.deletionDone(effect.Name, err)
+		e.placeholderPods.DeletionDone(done.Name, err)
 	}
+}
+
+// Snapshot copies the books.
+func (e *Engine) Snapshot() Snapshot {
+	s := e.reporter.Snapshot()
+	s.PlaceholderPods, s.LastBypass = e.placeholderPods.Len(), e.dispatcher.LastBypass
+	return s
+}
+
+// Explain says why the pod or the application of that name waits.
+func (e *Engine) Explain(namespace, name string) (Explanation, bool) {
+	return e.reporter.Explain(namespace, name)
 }

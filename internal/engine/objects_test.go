@@ -184,7 +184,7 @@ func setState(p *v1.Pod, state string) {
 	case "polite":
 		p.Spec.PreemptionPolicy = new(v1.PreemptNever)
 	case "protected":
-		p.Annotations[allowPreemptionAnnotation] = "false"
+		p.Annotations["yunikorn.apache.org/allow-preemption"] = "false"
 	case "apart":
 		p.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{
 			TopologyKey:   v1.LabelHostname,

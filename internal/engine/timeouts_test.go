@@ -34,7 +34,7 @@ func orders(threads ...[]string) iter.Seq[[]string] {
 	}
 }
 
-func executorTally(w *world) *gang.Tally { return &w.engine.gangs[0].gang.byName["executor"].tally }
+func executorTally(w *world) *gang.Tally { return &w.engine.workloads.Gangs()[0].Gang.Groups[1].Tally }
 
 func TestTimeoutsInEveryOrder(t *testing.T) {
 	const started = `

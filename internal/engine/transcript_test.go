@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/resources"
 )
 
@@ -105,36 +106,38 @@ func (w *world) mark(effect MarkNode) {
 func (w *world) checkBooks() {
 	w.t.Helper()
 	var charged resources.Vector
-	add := func(a *app, amount resources.Vector) {
-		if a != nil && !a.unqueued {
-			charged = charged.Add(amount)
+	add := func(b ledger.Booking) {
+		if b.Account != nil && w.engine.workloads.Queues.Tree.Root().Contains(b.Account.Queue()) {
+			charged = charged.Add(b.Charge)
 		}
 	}
-	for _, p := range w.engine.pods {
-		if add(p.app, p.charge); !p.isBound() && p.placeholder != nil && !p.isPaired() {
-			add(p.app, p.placeholder.charge)
+	for _, p := range w.engine.workloads.Pods() {
+		if add(p.Entry.Booking()); p.Request() != nil && !p.IsPaired() {
+			add(p.Placeholder.Booking())
 		}
 	}
-	for _, s := range w.engine.standIns {
-		add(s.app, s.charge)
+	for entry := range w.engine.env.Ledger.Leaving() {
+		if entry.Booking().Kind == ledger.Dismissed {
+			add(entry.Booking())
+		}
 	}
-	for _, a := range w.engine.gangs {
-		add(a, a.gang.padding)
+	for _, a := range w.engine.workloads.Gangs() {
+		add(ledger.Booking{Account: a.Account, Charge: a.Gang.Padding()})
 		open := 0
-		for _, ph := range a.gang.claim.placeholders {
-			add(a, ph.charge)
+		for _, ph := range a.Gang.Request.Placeholders {
+			add(ph.Booking())
 		}
-		for _, g := range a.gang.groups {
-			n := g.tally
+		for _, g := range a.Gang.Groups {
+			n := g.Tally
 			if open += n.Waiting + n.Held; n.Count != n.Waiting+n.Held+n.Replaced+n.TimedOut+n.Released || min(n.Waiting, n.Held) < 0 {
 				w.t.Fatalf("gang %s: tally %+v does not add up", a, n)
 			}
 		}
-		if open != len(a.gang.claim.placeholders) {
-			w.t.Fatalf("gang %s: the tallies show %d open placeholders of %d", a, open, len(a.gang.claim.placeholders))
+		if open != len(a.Gang.Request.Placeholders) {
+			w.t.Fatalf("gang %s: the tallies show %d open placeholders of %d", a, open, len(a.Gang.Request.Placeholders))
 		}
 	}
-	if used := w.engine.tree.Root().Used(); !used.Equal(charged) {
+	if used := w.engine.workloads.Queues.Tree.Root().Used(); !used.Equal(charged) {
 		w.t.Fatalf("the queues are charged %q, but their applications hold %q", used, charged)
 	}
 }

@@ -192,7 +192,7 @@ func (w *world) wait(span time.Duration) {
 
 func (w *world) publish(p *v1.Pod) {
 	if at := p.DeletionTimestamp; at != nil && at.IsZero() {
-		at.Time = w.now.Add(ReadPod(p).grace)
+		at.Time = w.now.Add(ReadPod(p).Grace)
 	}
 	w.pods[p.Name] = p
 	delete(w.stale, p.Name)

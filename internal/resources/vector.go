@@ -138,6 +138,9 @@ func (v Vector) Sub(w Vector) Vector {
 	return v.combine(w, sub)
 }
 
+// Negated returns -v.
+func (v Vector) Negated() Vector { return Vector{}.Sub(v) }
+
 // Beyond returns what v has over w: v - w without its negative amounts.
 func (v Vector) Beyond(w Vector) Vector {
 	return v.combine(w, func(a, b int64) int64 { return max(0, sub(a, b)) })

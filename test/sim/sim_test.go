@@ -105,7 +105,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"gang starts", "step with room owed", "job cannot start", "job is complete", "job timed out",
 		"draining queue refuses", "pod binds in a draining queue", "kube-scheduler preempts",
 		"Berth is killed", "attempt dies after filter", "bind call hangs up", "write fails", "Berth nominates a node",
-		"engine.CreatePlaceholderPod", "engine.EvictPod", "engine.LiftGate", "engine.MarkNode", "engine.PatchPod",
+		"effect.CreatePlaceholderPod", "effect.EvictPod", "effect.LiftGate", "effect.MarkNode", "effect.PatchPod",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("no run had %q", what)

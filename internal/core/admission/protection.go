@@ -1,0 +1,137 @@
+package admission
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/queues"
+)
+
+const (
+	// protectAfter is how long a request waits before it keeps anything from others.
+	protectAfter = 2 * time.Second
+	// Protection that has lapsed pauses for this part of the timeout, and for
+	// shortestPause at least.
+	pauseDivisor, shortestPause = 15, 5 * time.Second
+	// Patience grows to this many timeouts, of a year at most.
+	mostTimeouts, longestTimeout = 256, 365 * 24 * time.Hour
+)
+
+// protection is what keeps a request in line from being starved by smaller,
+// younger work: reserved nodes, and quota set aside. Unless its nodes are
+// draining, it lapses at the timeout, in case what it waits for never ends.
+type protection struct {
+	// shortIn is the highest queue in which quota is set aside.
+	shortIn *queues.Queue
+	// shortOf are the limits under which it is.
+	shortOf  []queues.Limit
+	lapsesAt time.Time
+	lapses   int
+	// lacked is what its reservation lacked when its patience began.
+	lacked float64
+}
+
+// patience doubles with each lapse, so that it outlasts any job that ends.
+func (w *waiter) patience() time.Duration {
+	timeout := min(w.Timeout(), longestTimeout)
+	return clock.BackOff(timeout, w.lapses, mostTimeouts*timeout)
+}
+
+func (w *waiter) mayProtect() bool {
+	from := w.NoReservationUntil
+	if !w.IsAhead() {
+		from = clock.Later(from, w.Since.Add(protectAfter))
+	}
+	w.admitter.PassBy(from)
+	return w.Readiness == workload.Ready && w.admitter.Clock.Reached(from)
+}
+
+func (w *waiter) beginPatience() {
+	if w.lapsesAt.IsZero() {
+		w.lapsesAt, w.lacked = w.admitter.Clock.In(w.patience()), w.undrained()
+		w.ReviewBy(w.lapsesAt)
+	}
+}
+
+// extendProtection goes on instead of lapsing. Giving up half-drained nodes
+// would waste all the time that they have stood idle.
+func (w *waiter) extendProtection() {
+	w.lapses++
+	w.lapsesAt = time.Time{}
+	w.beginPatience()
+}
+
+func (w *waiter) lapse() {
+	w.dropProtection()
+	w.lapses++
+	w.NoReservationUntil = w.admitter.Clock.In(max(shortestPause, w.Timeout()/pauseDivisor))
+	w.admitter.passWanted = true
+}
+
+func (w *waiter) dropProtection() {
+	w.unreserve()
+	if w.IsEvicting() {
+		w.Touch() // it is ahead no longer
+	}
+	w.shortIn, w.shortOf, w.lapsesAt, w.EvictingUntil = nil, nil, time.Time{}, time.Time{}
+}
+
+func (w *waiter) watchDeadlines() {
+	now := w.admitter.Clock
+	switch {
+	case !now.Overdue(w.lapsesAt):
+	case w.isDraining():
+		w.extendProtection()
+	default:
+		w.lapse()
+	}
+	if now.Overdue(w.EvictingUntil) {
+		w.stopEvicting()
+	}
+	if now.Overdue(w.PromisedUntil) && w.view().AwaitsVictims() {
+		w.Promise()
+	} else if now.Overdue(w.PromisedUntil) {
+		if n := w.PromisedNode(); n != nil {
+			n.MarkFreed()
+		}
+		w.PromisedUntil = time.Time{}
+		w.offerReservedRoom()
+	}
+	w.ReviewBy(clock.Earlier(w.lapsesAt, clock.Earlier(w.EvictingUntil, w.PromisedUntil)))
+}
+
+// setQuotaAside goes on once the request has its quota and waits for room, or
+// it would lose each in turn while it waited for the other.
+func (w *waiter) setQuotaAside() {
+	for _, limit := range w.shortOf {
+		w.beginPatience()
+		w.admitter.asideInLimits.Keep(limit, w.App.Account, w.Demand())
+	}
+	if w.shortIn == nil {
+		return
+	}
+	w.beginPatience()
+	a, demand := w.admitter, w.Demand()
+	if a.aside == nil {
+		a.aside = map[*queues.Queue]resources.Vector{}
+	}
+	for q := w.App.Queue(); q != nil && w.shortIn.Contains(q); q = q.Parent() {
+		if _, taken := a.aside[q]; !taken {
+			a.aside[q] = demand
+		}
+	}
+}
+
+// shortageOf counts what is set aside as taken. None is kept
+// from the pod of an owner that runs by itself: it may be the owner's quota that
+// is awaited, and the owner cannot end until its pods have run.
+func (a *Admitter) shortageOf(r *workload.Request) *queues.Shortage {
+	account, demand := r.App.Account, r.Demand()
+	if r.HasOwnerPod() && r.App.Bound == 1 {
+		return account.Check(demand, nil)
+	}
+	return cmp.Or(account.Check(demand, a.aside), a.asideInLimits.Check(account, demand))
+}

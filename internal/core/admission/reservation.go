@@ -1,0 +1,177 @@
+package admission
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/fit"
+	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/model"
+	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
+)
+
+// role is on what terms a request reserves nodes.
+type role uint8
+
+const (
+	// behind requests are not first in line for their nodes, and share a tenth of the cluster.
+	behind role = iota
+	// first requests are first in line for their nodes, and reserve all they need.
+	first
+	// growing gangs are too large for the cluster, and reserve only nodes that are added.
+	growing
+)
+
+// reservation is a request's claim to nodes that are not free yet.
+type reservation struct {
+	reserved []*ledger.Node
+	role     role
+	// latestStart is known if time limits bound the wait on every node.
+	latestStart time.Time
+
+	lookedAt            time.Time
+	seenNodes, seenRoom uint64
+}
+
+// ownerOf returns nil if there is no entry, or its request has closed.
+func (a *Admitter) ownerOf(reservation *ledger.Entry) *waiter {
+	if reservation == nil {
+		return nil
+	}
+	request, _ := reservation.Owner.(*workload.Request)
+	return a.waiters[request]
+}
+
+// setReservation reserves the nodes of a plan, and takes them from whoever has them.
+func (w *waiter) setReservation(plan fit.Plan) {
+	a := w.admitter
+	for _, n := range w.reserved {
+		if _, kept := plan.Taken[n]; !kept {
+			a.Ledger.Release(n.Reservation())
+		}
+	}
+	w.reserved = slices.SortedFunc(maps.Keys(plan.Taken), func(x, y *ledger.Node) int { return cmp.Compare(x.Name, y.Name) })
+	for _, n := range w.reserved {
+		if owner := a.ownerOf(n.Reservation()); owner != nil && owner != w {
+			owner.loseNode(n)
+		}
+		a.Ledger.BookRoom(cmp.Or(n.Reservation(), &ledger.Entry{Owner: w.Request}), ledger.Reserved, n, plan.Taken[n])
+		n.Touch()
+	}
+	if len(w.reserved) == 0 {
+		w.unreserve()
+		return
+	}
+	a.reservers.Add(w)
+	w.beginPatience()
+	if start := latestStartOf(plan, a.Clock.Now()); !start.Equal(w.latestStart) {
+		w.latestStart = start
+		w.offerReservedRoom()
+	}
+}
+
+func latestStartOf(plan fit.Plan, now time.Time) time.Time {
+	var latest time.Time
+	for n, need := range plan.Taken {
+		if need.FitsIn(n.Free()) {
+			continue
+		}
+		at := n.FreeBy(need, now)
+		if at.IsZero() || plan.Missing > 0 {
+			return time.Time{}
+		}
+		latest = clock.Later(latest, at)
+	}
+	return latest
+}
+
+// offerReservedRoom has the line look at the request's nodes again, as the
+// terms on which others may use them have changed.
+func (w *waiter) offerReservedRoom() {
+	for _, n := range w.reserved {
+		n.MarkFreed()
+	}
+}
+
+func (w *waiter) unreserve() {
+	for _, n := range w.reserved {
+		w.admitter.Ledger.Release(n.Reservation())
+		w.seenNodes = 0
+	}
+	w.reserved, w.role, w.latestStart = nil, behind, time.Time{}
+	w.admitter.reservers.Remove(w)
+}
+
+// loseNode takes one node from the request, which may reserve again.
+func (w *waiter) loseNode(n *ledger.Node) {
+	w.admitter.Ledger.Release(n.Reservation())
+	w.reserved, w.seenNodes = model.Without(w.reserved, n), 0
+	if w.IsEvicting() {
+		w.stopEvicting()
+	} else if len(w.reserved) == 0 {
+		w.unreserve()
+	}
+}
+
+// isDraining reports whether the reserved nodes lack less than when the request's
+// patience last began, or are sure to be free at a known time.
+func (w *waiter) isDraining() bool {
+	if len(w.reserved) == 0 || w.role == growing {
+		return false
+	}
+	return !w.admitter.Clock.Reached(w.latestStart) || w.undrained() < w.lacked
+}
+
+// undrained returns the share of the cluster that has yet to free for the reservation.
+func (w *waiter) undrained() float64 {
+	var lack resources.Vector
+	for _, n := range w.reserved {
+		lack = lack.Add(n.Reservation().Room().Beyond(n.Free()))
+	}
+	return lack.ShareOf(w.admitter.Ledger.Allocatable())
+}
+
+// CheckReservation cancels a reservation that is in a required-node pod's way,
+// or whose node no longer suits it.
+func (a *Admitter) CheckReservation(n *ledger.Node) {
+	w := a.ownerOf(n.Reservation())
+	if w == nil {
+		return
+	}
+	switch p := firstRequired(n); {
+	case p != nil:
+		a.Out.Log("reservation cancelled for a required-node pod", "application", w.App.String(), "node", n.Name, "pod", p.String())
+		a.keepCancelled(n)
+	case !w.CouldUse(n) || !n.Reservation().Room().FitsIn(n.Allocatable()):
+		a.Out.Log("reservation cancelled as its node no longer suits it", "application", w.App.String(), "node", n.Name)
+	default:
+		return
+	}
+	a.Out.Counters.ReservationsCancelled++
+	w.loseNode(n)
+}
+
+func firstRequired(n *ledger.Node) *workload.Pod {
+	for p := range ledger.Owners[*workload.Pod](n, ledger.Required) {
+		if !p.Entry.Room().IsZero() {
+			return p
+		}
+	}
+	return nil
+}
+
+// keepCancelled keeps what a required-node pod does not need from younger work
+// for the moment that it takes to bind, after which the request reserves again.
+// Otherwise each DaemonSet rollout would undo all the draining.
+func (a *Admitter) keepCancelled(n *ledger.Node) {
+	if earlier := n.CancelledReservation(); earlier != nil {
+		a.Ledger.Release(earlier)
+	}
+	entry := &ledger.Entry{Owner: n.ReservedFor()}
+	a.Ledger.BookRoom(entry, ledger.Cancelled, n, n.Reservation().Room())
+	a.Clock.After(protectAfter, func() { a.Ledger.Release(entry) })
+}

@@ -1,0 +1,124 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/core/fit"
+	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
+)
+
+// View is the cluster as one request may use it.
+type View struct {
+	admitter *Admitter
+	request  *workload.Request
+}
+
+// View returns the request's view.
+func (a *Admitter) View(r *workload.Request) View { return View{a, r} }
+
+func (w *waiter) view() View { return View{w.admitter, w.Request} }
+
+func (w *waiter) search() *fit.Search { return w.view().Search(w.Wants().Batches) }
+
+// Search returns the question of where some of the request's pods can go.
+func (v View) Search(batches []fit.Batch) *fit.Search {
+	return &fit.Search{
+		Ledger:   v.admitter.Ledger,
+		View:     v,
+		Batches:  batches,
+		Topology: v.request.Topology(),
+		Sort:     v.admitter.workloads.Queues.Tree.NodeSort(),
+		From:     v.admitter.cursor,
+		Retry:    len(v.request.Avoided) > 0,
+	}
+}
+
+// Room returns what the request may take on a node now.
+func (v View) Room(n *ledger.Node) resources.Vector {
+	reserved := cmp.Or(n.Reservation(), n.CancelledReservation())
+	if reserved == nil || v.mayUseRoomOf(v.admitter.ownerOf(reserved), n) {
+		return v.request.Unpromised(n)
+	}
+	return v.request.Unpromised(n).Sub(reserved.Room())
+}
+
+// mayUseRoomOf has every reason for which a reservation lets another request in.
+func (v View) mayUseRoomOf(owner *waiter, n *ledger.Node) bool {
+	if owner == nil || !owner.InLine || owner.Request == v.request {
+		return true
+	}
+	if v.request.PromisedNode() == n && v.request.Priority >= owner.Priority && !owner.IsEvicting() {
+		return true // or each would wait for the other
+	}
+	return v.request.Outranks(owner.Request) || v.endsBefore(owner.latestStart) || v.holdsUp(owner)
+}
+
+// endsBefore is the test for backfill.
+func (v View) endsBefore(start time.Time) bool {
+	return v.request.Runtime > 0 && !v.admitter.Clock.In(v.request.Runtime).After(start)
+}
+
+// holdsUp reports whether other has reserved the node of the pod that owns this
+// request's. That pod cannot end until this one has run, so each would wait for the other.
+func (v View) holdsUp(other *waiter) bool {
+	if !v.request.HasOwnerPod() {
+		return false
+	}
+	owner := v.admitter.workloads.Pod(v.request.Single.OwnerPod())
+	return owner != nil && owner.IsBound() && owner.Host().ReservedFor() == other.Request
+}
+
+// AwaitsVictims reports whether the pods that are leaving its promised node will make room for the request.
+func (v View) AwaitsVictims() bool {
+	n := v.request.PromisedNode()
+	if !n.Exists() {
+		return false
+	}
+	var going resources.Vector
+	for entry := range n.Entries(ledger.Running, ledger.Pinned, ledger.Dismissed) {
+		if entry.IsGoing(v.admitter.Clock.Now()) {
+			going = going.Add(entry.Room())
+		}
+	}
+	return !going.IsZero() && v.request.Single.Size.FitsIn(v.Room(n).Add(going))
+}
+
+// Capacity returns what a node could give the request once every pod has left that can.
+func (v View) Capacity(n *ledger.Node) resources.Vector { return v.request.Capacity(n) }
+
+// Avoids reports whether kube-scheduler has failed to offer the node before.
+func (v View) Avoids(n *ledger.Node) bool { return v.request.Avoided[n.Name] }
+
+// Reserves reports whether the node is reserved for the request.
+func (v View) Reserves(n *ledger.Node) bool { return n.ReservedFor() == v.request }
+
+// Fits reports whether a node suits a placeholder, and has room for it now.
+func (v View) Fits(ph *workload.Placeholder, n *ledger.Node) bool {
+	return n.Exists() && ph.Shape.Request.FitsIn(v.Room(n)) && ph.Shape.Allows(n.Object)
+}
+
+// Domain returns where a placeholder may move without spreading its gang.
+func (v View) Domain() fit.Domain {
+	if len(v.request.Avoided) > 0 {
+		// kube-scheduler may have no node for it where it would like to be.
+		return v.request.Topology().RequiredDomain()
+	}
+	return v.request.Topology().NarrowestDomain()
+}
+
+// Relocate moves one placeholder to free room, and reports whether there was any.
+func (v View) Relocate(ph *workload.Placeholder) bool {
+	plan := v.Search([]fit.Batch{ph.Batch()}).OnFreeRoom()
+	if plan.Missing == 0 {
+		ph.Hold(plan.Nodes[0][0])
+	}
+	return plan.Missing == 0
+}
+
+func (v View) fitsAnyOn(n *ledger.Node) bool {
+	return slices.ContainsFunc(v.request.Placeholders, func(ph *workload.Placeholder) bool { return v.Fits(ph, n) })
+}

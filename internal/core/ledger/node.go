@@ -1,0 +1,199 @@
+package ledger
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/internal/resources"
+)
+
+// Node is one node's room, and the entries on it.
+type Node struct {
+	// Object is nil while pods name a node that the API server does not have.
+	Object *v1.Node
+	// What filter reads comes first, to share a cache line.
+	free                   resources.Vector
+	reservation, cancelled *Entry
+	nominated              bool
+	// unlisted is the part of allocatable that was assumed.
+	allocatable, unlisted resources.Vector
+
+	Name string
+	// Joined is when the node became known.
+	Joined time.Time
+
+	entries []*Entry // oldest first
+	totals  [kinds]resources.Vector
+
+	freed, touched bool
+	table          *nodeTable
+}
+
+// Exists reports whether the API server has the node. It is false for nil.
+func (n *Node) Exists() bool { return n != nil && n.Object != nil }
+
+// Allocatable returns the node's size.
+func (n *Node) Allocatable() resources.Vector { return n.allocatable }
+
+// Listed returns the node's size without what Assume has added.
+func (n *Node) Listed() resources.Vector { return n.allocatable.Sub(n.unlisted) }
+
+// Assume gives the node plenty of each extended resource that a request names
+// and the node does not list, until what it lists changes. It reports whether
+// there was any.
+func (n *Node) Assume(request resources.Vector) (grown bool) {
+	const plenty = 1 << 50
+	for name := range request.All() {
+		if resources.IsExtended(name) && n.allocatable.Get(name) == 0 {
+			more := resources.Of(name, plenty)
+			n.unlisted, n.allocatable, n.free, grown = n.unlisted.Add(more), n.allocatable.Add(more), n.free.Add(more), true
+			n.MarkFreed()
+			n.Touch()
+		}
+	}
+	return grown
+}
+
+// Free returns what is neither used, held nor required. It may be negative,
+// and a reservation is not taken from it.
+func (n *Node) Free() resources.Vector { return n.free }
+
+// Total returns the sum of the entries of one kind.
+func (n *Node) Total(kind Kind) resources.Vector { return n.totals[kind] }
+
+// Used returns what the pods on the node take.
+func (n *Node) Used() resources.Vector {
+	return n.totals[Running].Add(n.totals[Pinned]).Add(n.totals[Stuck]).Add(n.totals[Dismissed])
+}
+
+// Capacity returns the room that the node has once every pod has left that can.
+func (n *Node) Capacity() resources.Vector { return n.allocatable.Sub(n.totals[Pinned]) }
+
+// IsUnreachable reports whether the node's kubelet has stopped answering. It is false for nil.
+func (n *Node) IsUnreachable() bool {
+	return n.Exists() && slices.ContainsFunc(n.Object.Spec.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeUnreachable })
+}
+
+// IsRequired reports whether a DaemonSet's pod waits for room on the node.
+func (n *Node) IsRequired() bool { return !n.totals[Required].IsZero() }
+
+// IsNominated reports whether the node has any Nominated entry.
+func (n *Node) IsNominated() bool { return n.nominated }
+
+// Reservation returns the node's Reserved entry, or nil.
+func (n *Node) Reservation() *Entry { return n.reservation }
+
+// CancelledReservation returns the node's Cancelled entry, or nil.
+func (n *Node) CancelledReservation() *Entry { return n.cancelled }
+
+// ReservedFor returns the owner of the node's reservation, or nil.
+func (n *Node) ReservedFor() Owner {
+	if n.reservation == nil {
+		return nil
+	}
+	return n.reservation.Owner
+}
+
+// Entries yields the entries of some kinds, oldest first. None may be added or
+// removed meanwhile.
+func (n *Node) Entries(of ...Kind) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for _, e := range n.entries {
+			if slices.Contains(of, e.booking.Kind) && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// Owners yields the owners of those entries that are of type T.
+func Owners[T Owner](n *Node, of ...Kind) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for e := range n.Entries(of...) {
+			if owner, ok := e.Owner.(T); ok && !yield(owner) {
+				return
+			}
+		}
+	}
+}
+
+// FreeBy returns when enough entries will have ended to leave a need room, or
+// zero if that is unknown.
+func (n *Node) FreeBy(need resources.Vector, now time.Time) time.Time {
+	var ending []*Entry
+	for e := range n.Entries(Running, Pinned, Dismissed, Held) {
+		if now.Before(e.EndsAt().Add(StuckAfter)) {
+			ending = append(ending, e)
+		}
+	}
+	slices.SortFunc(ending, func(a, b *Entry) int { return a.EndsAt().Compare(b.EndsAt()) })
+	room := n.free
+	for _, e := range ending {
+		if room = room.Add(e.Room()); need.FitsIn(room) {
+			return e.EndsAt()
+		}
+	}
+	return time.Time{}
+}
+
+// MarkFreed lists the node in the next TakeFreed.
+func (n *Node) MarkFreed() {
+	if !n.freed {
+		n.freed = true
+		n.table.freed = append(n.table.freed, n)
+	}
+}
+
+// Touch lists the node in the next TakeTouched.
+func (n *Node) Touch() {
+	if !n.touched {
+		n.touched = true
+		n.table.touched = append(n.table.touched, n)
+	}
+}
+
+func (n *Node) set(e *Entry, kind Kind, room resources.Vector) {
+	old := e.booking
+	if old.Node == nil {
+		n.entries = append(n.entries, e)
+	} else {
+		n.count(old.Kind, nil, old.Room.Negated())
+	}
+	e.booking.Kind, e.booking.Node, e.booking.Room = kind, n, room
+	n.count(kind, e, room)
+	n.noteChange(old.Room, room)
+}
+
+func (n *Node) remove(e *Entry) {
+	i := slices.Index(n.entries, e)
+	n.entries = slices.Delete(n.entries, i, i+1)
+	n.count(e.booking.Kind, nil, e.Room().Negated())
+	n.noteChange(e.Room(), resources.Vector{})
+	e.booking.Node, e.booking.Room = nil, resources.Vector{}
+}
+
+// count keeps the running sums. The entry is nil for one that is taken out.
+func (n *Node) count(kind Kind, e *Entry, room resources.Vector) {
+	switch n.totals[kind] = n.totals[kind].Add(room); kind {
+	case Reserved:
+		n.reservation = e
+	case Cancelled:
+		n.cancelled = e
+	case Nominated:
+		n.nominated = !n.totals[kind].IsZero()
+	default:
+		n.free = n.free.Sub(room)
+	}
+}
+
+func (n *Node) noteChange(before, after resources.Vector) {
+	if !before.FitsIn(after) {
+		n.MarkFreed()
+	}
+	if !before.Equal(after) {
+		n.Touch()
+	}
+}

@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/berth/berth/internal/resources"
+)
+
+// nodeTable is the nodes, and which of them have changed.
+type nodeTable struct {
+	byName         map[string]*Node
+	present        []*Node // those that exist, by name
+	allocatable    resources.Vector
+	lastJoined     time.Time
+	freed, touched []*Node
+}
+
+// Node returns the named node, or nil.
+func (t *nodeTable) Node(name string) *Node { return t.byName[name] }
+
+// Open returns the named node, adding it if need be: a pod can be seen before
+// its node, and outlive it.
+func (t *nodeTable) Open(name string) *Node {
+	if t.byName == nil {
+		t.byName = map[string]*Node{}
+	}
+	if t.byName[name] == nil {
+		t.byName[name] = &Node{Name: name, table: t}
+	}
+	return t.byName[name]
+}
+
+// SetNode records a node, and reports whether that changes where pods can run.
+func (t *nodeTable) SetNode(object *v1.Node, now time.Time) bool {
+	n := t.Open(object.Name)
+	old, allocatable := n.Object, resources.FromList(object.Status.Allocatable)
+	n.Object = object
+	if old == nil {
+		if n.Joined = now; now.After(t.lastJoined) {
+			t.lastJoined = now
+		}
+		t.present = slices.Insert(t.present, t.position(n.Name), n)
+	} else if allocatable.Equal(n.Listed()) && admitsSamePods(old, object) {
+		return false
+	}
+	t.resize(n, allocatable)
+	n.MarkFreed()
+	return true
+}
+
+func admitsSamePods(a, b *v1.Node) bool {
+	return a.Spec.Unschedulable == b.Spec.Unschedulable && maps.Equal(a.Labels, b.Labels) &&
+		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints)
+}
+
+// DeleteNode records that a node is gone. It is kept while it has entries.
+func (t *nodeTable) DeleteNode(name string) {
+	if n := t.byName[name]; n.Exists() {
+		i := t.position(name)
+		t.present = slices.Delete(t.present, i, i+1)
+		n.Object = nil
+		t.resize(n, resources.Vector{})
+	}
+}
+
+func (t *nodeTable) resize(n *Node, allocatable resources.Vector) {
+	if growth := allocatable.Sub(n.Listed()); !growth.IsZero() {
+		t.allocatable, n.free = t.allocatable.Add(growth), n.free.Add(growth).Sub(n.unlisted)
+		n.allocatable, n.unlisted = allocatable, resources.Vector{}
+	}
+	n.Touch()
+}
+
+func (t *nodeTable) position(name string) int {
+	i, _ := slices.BinarySearchFunc(t.present, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) })
+	return i
+}
+
+// NodeCount returns the number of nodes that exist.
+func (t *nodeTable) NodeCount() int { return len(t.present) }
+
+// Allocatable returns the size of the cluster.
+func (t *nodeTable) Allocatable() resources.Vector { return t.allocatable }
+
+// LastJoined returns when the newest node became known.
+func (t *nodeTable) LastJoined() time.Time { return t.lastJoined }
+
+// Nodes yields the nodes that exist, by name.
+func (t *nodeTable) Nodes() iter.Seq[*Node] { return t.NodesFrom("") }
+
+// NodesFrom is like Nodes, but begins at a name and wraps around.
+func (t *nodeTable) NodesFrom(name string) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		first := t.position(name)
+		for _, part := range [...][]*Node{t.present[first:], t.present[:first]} {
+			for _, n := range part {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// HasFreed reports whether TakeFreed would return anything.
+func (t *nodeTable) HasFreed() bool { return len(t.freed) > 0 }
+
+// TakeFreed returns the nodes that may have gained room since the last call.
+func (t *nodeTable) TakeFreed() []*Node {
+	freed := t.freed
+	t.freed = nil
+	for _, n := range freed {
+		n.freed = false
+	}
+	return freed
+}
+
+// TakeTouched returns the nodes that changed in any way since the last call,
+// and forgets those that are gone and have no entries.
+func (t *nodeTable) TakeTouched() []*Node {
+	touched := t.touched
+	t.touched = nil
+	for _, n := range touched {
+		n.touched = false
+		if !n.Exists() && len(n.entries) == 0 && t.byName[n.Name] == n {
+			delete(t.byName, n.Name)
+		}
+	}
+	return touched
+}
+
+// Existing returns those of the nodes that exist.
+func Existing(nodes []*Node) []*Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.Exists() })
+}

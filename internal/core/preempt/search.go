@@ -1,0 +1,239 @@
+// Package preempt owns whom to evict, and the evictions that are under way.
+//
+// The search for victims is pure. It takes victims in a dry run of the ledger,
+// so every quota rule applies as it stands, and rolls that back. It assumes that
+// its caller has decided that the request may evict, and on which grounds.
+package preempt
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/fit"
+	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/queues"
+)
+
+// longestReprieve bounds the victims for which a plan is tried without each.
+const longestReprieve = 64
+
+// Grounds are why a request may evict. The zero value is none.
+type Grounds struct {
+	// Priority lets it evict work of lower priority.
+	Priority bool
+	// Guarantee lets it evict work that borrows what its queue is guaranteed.
+	Guarantee bool
+}
+
+// Choice is where a request will go once some victims have gone.
+type Choice struct {
+	Plan    fit.Plan
+	Victims []*Victim
+}
+
+// search tries out evictions for one request.
+type search struct {
+	*Evictor
+	request *workload.Request
+	demand  resources.Vector
+	grounds Grounds
+	tx      *ledger.Tx
+	// frozen plans take no further victims.
+	frozen bool
+	// crowded is the nearest parent whose guarantee has no room for the demand.
+	// Victims outside it need victims inside it first.
+	crowded *queues.Shortage
+
+	targets Impact
+	holds   map[*workload.Request]*Victim
+	onNode  map[*ledger.Node][]*Victim
+	all     []*Victim
+	chosen  []*Victim
+	spent   disruptions
+}
+
+// Choose returns the least harmful way to fit the whole request, in the
+// narrowest tier of domains that has one. Awaited is the quota that others have
+// evicted for, and will take.
+func (e *Evictor) Choose(r *workload.Request, where *fit.Search, grounds Grounds, awaited []ledger.Booking) (best Choice, found bool) {
+	s := &search{
+		Evictor: e, request: r, demand: r.Demand(), grounds: grounds, tx: e.Ledger.DryRun(),
+		targets: Impact{}, holds: map[*workload.Request]*Victim{}, onNode: map[*ledger.Node][]*Victim{}, spent: disruptions{},
+	}
+	defer s.tx.Rollback()
+	s.lookAhead(awaited)
+	if s.grounds.Guarantee = grounds.Guarantee && r.App.Queue().WithinGuarantee(s.demand); s.grounds == (Grounds{}) {
+		return best, false
+	}
+	if s.grounds.Guarantee {
+		s.crowded = r.App.Queue().OverGuarantee(s.demand)
+	}
+	batches := where.LargestFirst()
+	for _, tier := range where.Tiers() {
+		for _, domain := range tier {
+			if choice, fits := s.attempt(batches, domain); fits && (!found || choice.harmsLessThan(best)) {
+				best, found = choice, true
+			}
+		}
+		if found {
+			break
+		}
+	}
+	// With no victims, priority has nothing to add to a reservation.
+	return best, found && (len(best.Victims) > 0 || s.grounds.Guarantee)
+}
+
+func (c Choice) harmsLessThan(other Choice) bool {
+	return harmOf(c.Victims).Compare(harmOf(other.Victims)) < 0
+}
+
+// lookAhead counts earlier preemptions as done, so that none is made twice.
+func (s *search) lookAhead(awaited []ledger.Booking) {
+	for entry := range s.Ledger.Leaving() {
+		if entry.IsGoing(s.Clock.Now()) {
+			s.tx.Free(entry.Booking())
+		}
+		if p, ok := entry.Owner.(*workload.Pod); ok && !p.Terminating {
+			s.spent.add(s.costOf(p), 1) // its budget has yet to count it
+		}
+	}
+	for _, booking := range awaited {
+		s.tx.Take(booking)
+	}
+}
+
+// attempt finds victims that let the whole request fit in a domain, none of whom
+// it could do without.
+func (s *search) attempt(batches []fit.Batch, domain fit.Nodes) (choice Choice, fits bool) {
+	if choice, fits = s.complete(batches, domain); fits || s.crowded == nil {
+		return choice, fits
+	}
+	s.freeGuarantees()
+	return s.complete(batches, domain)
+}
+
+// complete adds to the victims taken so far, and then gives all back.
+func (s *search) complete(batches []fit.Batch, domain fit.Nodes) (choice Choice, fits bool) {
+	defer s.giveAllBack()
+	if s.frozen = false; !s.freeQuota() {
+		return choice, false
+	}
+	if choice.Plan = fit.Place(s, batches, domain, 0); choice.Plan.Missing > 0 || !s.isEntitledToAll() {
+		return choice, false
+	}
+	if s.frozen = true; len(s.chosen) <= longestReprieve {
+		inPlay := s.nodesInPlay(choice.Plan, domain)
+		s.reprieve(s.chosen, func() bool {
+			plan := fit.Place(s, batches, slices.Values(inPlay), 0)
+			if plan.Missing > 0 || !s.freeQuota() || !s.isEntitledToAll() {
+				return false
+			}
+			choice.Plan = plan
+			return true
+		})
+	}
+	choice.Victims = slices.DeleteFunc(slices.Clone(s.chosen), (*Victim).isSuperseded)
+	return choice, true
+}
+
+func (s *search) nodesInPlay(plan fit.Plan, domain fit.Nodes) []*ledger.Node {
+	var inPlay []*ledger.Node
+	for n := range domain {
+		if _, planned := plan.Taken[n]; planned || slices.ContainsFunc(s.onNode[n], (*Victim).counts) {
+			inPlay = append(inPlay, n)
+		}
+	}
+	return inPlay
+}
+
+// freeQuota takes victims from under the queue whose maximum is in the way.
+func (s *search) freeQuota() bool {
+	for {
+		shortage := s.request.App.Account.Check(s.demand, nil)
+		if shortage == nil || shortage.Kind != queues.OverMax || s.frozen {
+			return shortage == nil
+		}
+		v := s.pickUnder(shortage)
+		if v == nil {
+			return false
+		}
+		s.set(v, true)
+	}
+}
+
+// freeGuarantees takes victims from under crowded parents, for as long as there are any.
+func (s *search) freeGuarantees() {
+	leaf := s.request.App.Queue()
+	for shortage := leaf.OverGuarantee(s.demand); shortage != nil; shortage = leaf.OverGuarantee(s.demand) {
+		v := s.pickUnder(shortage)
+		if v == nil {
+			return
+		}
+		s.set(v, true)
+	}
+}
+
+// freeRoom takes victims until a node has room, and returns those it took.
+func (s *search) freeRoom(n *ledger.Node, need resources.Vector) (taken []*Victim, fits bool) {
+	enough := func() bool { return need.FitsIn(s.roomOn(n)) }
+	for !enough() {
+		var v *Victim
+		if !s.frozen {
+			v = s.pick(s.victimsOn(n), need.Beyond(s.roomOn(n)), func(v *Victim) resources.Vector { return v.room[n] })
+		}
+		if v == nil {
+			return taken, false
+		}
+		s.set(v, true)
+		taken = append(taken, v)
+	}
+	if len(taken) > 1 {
+		taken = s.reprieve(taken, enough)
+	}
+	return taken, true
+}
+
+func (s *search) roomOn(n *ledger.Node) resources.Vector {
+	room := s.request.Unpromised(n)
+	if owner := reserverOf(n); s.evictsPast(owner) {
+		reserved := n.Reservation().Room()
+		room = room.Sub(reserved).Add(fit.Shortfall(reserved, room)) // what has drained stays the owner's
+	}
+	for _, v := range s.victimsOn(n) {
+		if v.counts() {
+			room = room.Add(v.room[n])
+		}
+	}
+	return room
+}
+
+// Object, Cost and Take make the search a site, whose price for a node is the
+// harm of making room there.
+
+func (s *search) Object(n *ledger.Node) *v1.Node { return n.Object }
+
+func (s *search) Cost(n *ledger.Node, shape *gang.Shape, planned resources.Vector) (gang.Cost, bool) {
+	need := planned.Add(shape.Request)
+	if !need.FitsIn(n.Allocatable()) || !s.mayUse(n) {
+		return gang.Cost{}, false
+	}
+	taken, fits := s.freeRoom(n, need)
+	for _, v := range taken {
+		s.set(v, false)
+	}
+	cost := harmOf(taken)
+	cost[3] = fit.Penalty(planned.IsZero())
+	return cost, fits
+}
+
+func (s *search) Take(n *ledger.Node, shape *gang.Shape, planned resources.Vector) (cheaper []*ledger.Node) {
+	taken, _ := s.freeRoom(n, planned.Add(shape.Request))
+	for _, v := range taken {
+		cheaper = append(cheaper, v.nodes...)
+	}
+	return cheaper
+}

@@ -1,0 +1,208 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/admission"
+	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/workload"
+)
+
+// slowRound is how long a round may take before its members are told.
+const slowRound = 10 * time.Second
+
+// Reporter reads the workloads and the pending queue.
+type Reporter struct {
+	*workload.Env
+	workloads *workload.Set
+	admitter  *admission.Admitter
+}
+
+// New returns a Reporter.
+func New(workloads *workload.Set, admitter *admission.Admitter) *Reporter {
+	return &Reporter{workloads.Env, workloads, admitter}
+}
+
+// Reason says why a pod waits, or nothing if Berth is not what keeps it. It has
+// no number that changes meanwhile: kube-scheduler writes the pod's status
+// whenever the text differs.
+func (r *Reporter) Reason(p *workload.Pod) string {
+	a := p.App
+	switch {
+	case !p.IsWaiting():
+		return ""
+	case p.Membership.Leftover:
+		return "it is another scheduler's placeholder pod, which Berth does not schedule"
+	case p.RequiredNode != "":
+		return requiredReason(p)
+	case a == nil:
+		return ""
+	}
+	if _, fault := r.workloads.DeclarationOf(p.Pod.Pod); fault != "" && p.Placeholder == nil {
+		return fault
+	}
+	if reason := cmp.Or(a.Rejection, a.Blocker); reason != "" {
+		return reason
+	}
+	switch ph := p.Placeholder; {
+	case ph != nil && ph.IsHeld():
+		return r.heldReason(ph)
+	case ph != nil:
+		return r.requestReason(ph.Request)
+	case a.Gang != nil && a.Gang.Request.IsTentative():
+		return "it is not among the minimum members of gang " + a.Name + ", which start first"
+	case a.Gang != nil:
+		return r.gangReason(a.Gang)
+	}
+	return ""
+}
+
+func requiredReason(p *workload.Pod) string {
+	n := p.Entry.Node()
+	if !p.Unschedulable || p.Entry.Room().IsZero() || p.Size.FitsIn(n.Free().Add(p.Size)) {
+		return ""
+	}
+	return "node " + n.Name + " is full; this pod gets the first room that frees there"
+}
+
+func (r *Reporter) heldReason(ph *workload.Placeholder) string {
+	switch {
+	case !r.Clock.Reached(ph.HeldAt.Add(slowRound)) || ph.Member.Call == 0:
+		return ""
+	case ph.Request.IsTentative():
+		return "room is held for gang " + ph.Request.App.Name + "; waiting for its other members to reach their nodes"
+	}
+	return "waiting for a placeholder pod to leave node " + ph.Node().Name
+}
+
+// gangReason is for the pods that are beyond the minimum, and for the gang itself.
+func (r *Reporter) gangReason(g *workload.Gang) string {
+	switch {
+	case g.State() == gang.Failed:
+		return "gang " + g.App.Name + " timed out, and its pods are failed"
+	case g.Evicted:
+		return "gang " + g.App.Name + " is being preempted"
+	}
+	return r.requestReason(g.Request)
+}
+
+func (r *Reporter) requestReason(request *workload.Request) string {
+	view, subject := r.admitter.View(request), "it"
+	if request.IsGang() {
+		subject = "gang " + request.App.Name
+	}
+	switch shortage := view.Shortage(); {
+	case shortage != nil && shortage.Never:
+		return prefixed(request, shortage.Reason())
+	case request.Readiness == workload.Incomplete && !request.IsTentative():
+		return incompleteReason(request)
+	case !request.InLine:
+		return backOffReason(request, subject)
+	case request.IsEvicting():
+		return subject + " waits for the pods that were preempted for it to end"
+	case shortage != nil:
+		return prefixed(request, shortage.Reason())
+	case !view.FitsCluster() && r.isKeptOffByStuckPods(request):
+		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
+	case !view.FitsCluster():
+		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
+	case request.IsGang():
+		return subject + " waits for room for all its members" + inTopology(request) + ": not enough is free, or it is held or reserved for other work"
+	}
+	return "waiting for room: the nodes that suit it are full, or their room is held or reserved for other work"
+}
+
+func (r *Reporter) isKeptOffByStuckPods(request *workload.Request) bool {
+	for entry := range r.Ledger.Leaving() {
+		if entry.Booking().Kind == ledger.Stuck && request.CouldUse(entry.Node()) {
+			return true
+		}
+	}
+	return false
+}
+
+func backOffReason(request *workload.Request, subject string) string {
+	switch {
+	case !request.IsBackingOff():
+		return ""
+	case request.IsGang():
+		return subject + " is backing off: " + cmp.Or(request.Failure, "it timed out")
+	case request.Heard:
+		return request.Failure
+	}
+	return ""
+}
+
+// incompleteReason still names a fault that more members would not cure.
+func incompleteReason(request *workload.Request) string {
+	a := request.App
+	if shortage := a.Account.Check(request.Demand(), nil); shortage != nil && shortage.Never {
+		return prefixed(request, shortage.Reason())
+	}
+	members := 0
+	for _, group := range a.Gang.Groups {
+		members += group.Min
+	}
+	return fmt.Sprintf("gang %s waits until all %d of its members exist; if one of its pods creates the others, declare them with the annotation berth.dev/task-groups", a.Name, members)
+}
+
+func prefixed(request *workload.Request, reason string) string {
+	if request.IsGang() {
+		return "gang " + request.App.Name + ": " + reason
+	}
+	return reason
+}
+
+func inTopology(request *workload.Request) string {
+	if key := request.Topology().Required; key != "" {
+		return " within one value of " + key
+	}
+	return ""
+}
+
+// Announce writes an event for each waiting pod whose reason is new, and was
+// the same at the last call. It does not rely on filter, which kube-scheduler
+// never calls in a full cluster. It reports whether it should be called again.
+func (r *Reporter) Announce() (again bool) {
+	// The reason is worded once for all the pods of a class.
+	byHead := map[*workload.Request]string{}
+	for _, p := range r.workloads.Waiting() {
+		var reason string
+		if request := p.Request(); request == nil || !request.InLine || p.Placeholder.IsHeld() {
+			reason = r.Reason(p)
+		} else if head := r.admitter.View(request).Head(); byHead[head] != "" {
+			reason = byHead[head]
+		} else {
+			reason = r.Reason(p)
+			byHead[head] = reason
+		}
+		if r.announce(p, reason) {
+			again = true
+		}
+	}
+	return again
+}
+
+func (r *Reporter) announce(p *workload.Pod, reason string) (again bool) {
+	settled := reason == p.Reason
+	p.Reason = reason
+	switch {
+	case reason == "":
+		return p.Call != 0 // its round may turn slow
+	case reason == p.Told:
+		return false
+	case !settled:
+		return true
+	}
+	p.Told = reason
+	kind := "Waiting"
+	if p.App != nil && p.App.Account == nil {
+		kind = "Rejected"
+	}
+	r.Out.Emit(effect.RecordEvent{Pod: p.PodRef, Warning: true, Reason: kind, Message: reason, WhileWaiting: true})
+	return false
+}

@@ -1,0 +1,86 @@
+// Package report owns what people are told: the reason on a waiting pod, the
+// answer to `berth why`, and snapshots of the books. It only reads the other
+// packages, and nothing that it does affects scheduling.
+package report
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/resources"
+)
+
+// Snapshot is a copy of the engine's books, safe to keep.
+type Snapshot struct {
+	Time     time.Time
+	Queues   []QueueView // parents before their children
+	Gangs    []GangView  // oldest first
+	Nodes    []NodeView
+	Counters effect.Counters
+	// WaitingPods and PlaceholderPods count pods of the whole cluster.
+	WaitingPods, PlaceholderPods int
+	// UndecidedPods are the waiting pods that kube-scheduler has had time to try,
+	// and has not found unschedulable.
+	UndecidedPods int
+	// LastBypass is when Counters.Bypasses last rose.
+	LastBypass time.Time
+}
+
+// QueueView is one queue. Its counts include the queues below it.
+type QueueView struct {
+	Path                      string
+	Leaf, Draining, Created   bool
+	Guaranteed, Max           v1.ResourceList
+	Used, Waiting, SetAside   resources.Vector
+	Applications, WaitingPods int
+}
+
+// GangView is one gang.
+type GangView struct {
+	Namespace, Name, Queue string
+	State                  gang.State
+	Reason                 string
+	Created                time.Time
+	Deadline               time.Time // zero unless the timeout is running
+	Groups                 []GroupView
+	ReservedNodes          []string
+}
+
+// GroupView is one task group.
+type GroupView struct {
+	Name                string
+	Min, Members, Bound int
+	Placeholders        gang.Tally
+}
+
+// NodeView is one node's room.
+type NodeView struct {
+	Name                              string
+	Cordoned                          bool
+	Allocatable, Used, Held, Reserved resources.Vector
+	ReservedFor                       string
+}
+
+// Explanation says why a pod or a gang waits.
+type Explanation struct {
+	Namespace, Name, Application, Queue string
+	Waiting                             bool
+	Reason                              string
+	// Position is its place among the InLine of its queue, from 1; 0 if it is
+	// not in line.
+	Position, InLine int
+	Needs, Lacks     resources.Vector
+	// LacksIn is the queue whose quota is short; empty if room on nodes is.
+	LacksIn string
+	Holders []Holder // of what it lacks, largest first
+	Remedy  string
+}
+
+// Holder is an application that has something another lacks.
+type Holder struct {
+	Application, Queue string
+	Amount             resources.Vector
+}

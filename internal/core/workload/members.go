@@ -1,0 +1,150 @@
+package workload
+
+import (
+	"slices"
+	"time"
+
+	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/model"
+)
+
+// ReplacementWait is how long a member's room is kept after it has gone.
+const ReplacementWait = time.Minute
+
+// PairMembers pairs each group's oldest waiting members with its placeholders.
+func (g *Gang) PairMembers() {
+	if g.Phase == Forming {
+		g.App.forgetOthersSuccesses()
+	}
+	g.TakeCensus()
+	for _, group := range g.Groups {
+		if g.Phase == Forming {
+			g.matchMinimum(group)
+		} else if group.ShortBy() < 0 && !g.App.HasBindingsInFlight() {
+			g.releaseSurplus(group)
+		}
+		for _, p := range group.Unpaired[:min(len(group.Unpaired), len(group.vacant))] {
+			p.pair(group.takeVacant(p))
+		}
+		group.census = census{}
+	}
+}
+
+// matchMinimum gives a group that has not started one placeholder for each
+// member that it lacks.
+func (g *Gang) matchMinimum(group *Group) {
+	r, short := g.Request, group.ShortBy()
+	if short > 0 && r.IsTentative() {
+		r.Withdraw("the gang has lost a member")
+	}
+	if group.Shape == nil && len(group.Unpaired) > 0 && group.placeholders == 0 {
+		group.Template = group.Unpaired[0].Shape
+	}
+	for ; short > 0; short-- {
+		group.vacant = append(group.vacant, r.Open(group, group.Template))
+	}
+	for ; short < 0 && len(group.vacant) > 0; short++ {
+		model.Shift(&group.vacant).End(gang.Released)
+	}
+}
+
+// releaseSurplus makes the members beyond a started group's minimum take their
+// own turn, unless they already have room that the queue can afford.
+func (g *Gang) releaseSurplus(group *Group) {
+	surplus, overQuota := -group.ShortBy(), !g.Request.IsWithinQuota()
+	for _, ph := range slices.Backward(g.Request.Placeholders) {
+		waitsInGroup := ph.Group == group && ph.Member != nil
+		if surplus > 0 && waitsInGroup && (!ph.IsHeld() || overQuota) {
+			ph.End(gang.Released)
+			surplus--
+		}
+	}
+}
+
+// takeVacant prefers held room, and of that a gap of the pod's own size: the
+// members of a labelled gang may differ.
+func (g *Group) takeVacant(p *Pod) *Placeholder {
+	const glance = 32
+	best := slices.IndexFunc(g.vacant[:min(len(g.vacant), glance)], func(ph *Placeholder) bool {
+		return ph.IsHeld() && p.Size.Equal(ph.Shape.Request)
+	})
+	if best < 0 && g.Tally.Held > 0 {
+		best = slices.IndexFunc(g.vacant, (*Placeholder).IsHeld)
+	}
+	if best > 0 {
+		g.vacant[0], g.vacant[best] = g.vacant[best], g.vacant[0]
+	}
+	return model.Shift(&g.vacant)
+}
+
+func (p *Pod) pair(ph *Placeholder) {
+	p.unpair()
+	p.Placeholder, ph.Member = ph, p
+	p.Stage, p.Wakes, p.Missed = Unseen, 0, nil
+	ph.Request.NoteProgress()
+}
+
+// unpair takes a waiting pod off its placeholder, which a gang keeps.
+func (p *Pod) unpair() {
+	ph, r := p.Placeholder, p.Request()
+	if r == nil {
+		return
+	}
+	if !r.IsGang() {
+		r.close()
+		return
+	}
+	ph.Member, p.Placeholder = nil, nil
+	if ph.IsHeld() {
+		ph.Node().Touch() // it could not be displaced while its member was binding
+	}
+	if r.HasStarted() && ph.IsGuess() {
+		ph.VacantUntil = clock.Earlier(ph.VacantUntil, p.set.Clock.In(ReplacementWait))
+	}
+	ph.HeldAt = p.set.Clock.Now()
+	r.NoteProgress()
+	if r.App.Gang.Phase == Binding && !r.App.HasBindingsInFlight() {
+		r.Withdraw("the gang has lost a member")
+	}
+}
+
+// keepVacancy keeps the quota of a member that failed or was deleted. Its gang
+// goes ahead of all queues, so it gets room too.
+func (a *App) keepVacancy(p *Pod) {
+	g := a.Gang
+	wasMember := p.Group != nil && g.HasStarted() && !p.Evicted
+	if !wasMember || !slices.ContainsFunc(a.Pods, (*Pod).IsRunning) {
+		return
+	}
+	if g.TakeCensus(); p.Group.ShortBy() <= 0 {
+		return
+	}
+	shape := p.Shape
+	if shape == nil {
+		shape = p.Group.Template.WithRequest(p.Size)
+	}
+	ph := g.Request.Open(p.Group, shape)
+	ph.VacantUntil = a.set.Clock.In(ReplacementWait)
+	ph.Charge()
+	a.set.Observer.VacancyOpened(ph, p)
+}
+
+// ReleaseExtras lets the pods beyond a gang's minimum take their own turn once
+// the gang has started, and not before.
+func (a *App) ReleaseExtras() {
+	released := a.Blocker == "" && (a.Gang == nil || a.Gang.releasesExtras())
+	for _, p := range a.Pods {
+		switch {
+		case !p.IsWaiting() || p.IsPaired():
+		case released:
+			p.requestAlone()
+		default:
+			p.unpair()
+		}
+	}
+}
+
+func (g *Gang) releasesExtras() bool {
+	return !g.Evicted && (g.Phase == Starting || g.Phase == Running || g.Phase == Dissolved)
+}

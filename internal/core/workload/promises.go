@@ -1,0 +1,45 @@
+package workload
+
+import (
+	"time"
+
+	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/resources"
+)
+
+// kube-scheduler nominates the node on which it has evicted for a pod, and keeps
+// the room there from pods of no higher priority. Berth does the same, or the
+// pod would lose the room and be paid for twice.
+
+// promiseSpan is how long a pod goes first after kube-scheduler evicted for it.
+const promiseSpan = 2 * time.Minute
+
+// Promise puts a single pod ahead of all queues for a while.
+func (r *Request) Promise() { r.PromisedUntil = r.App.set.Clock.In(promiseSpan) }
+
+// IsPromised reports whether kube-scheduler has lately evicted for the request.
+func (r *Request) IsPromised() bool { return !r.PromisedUntil.IsZero() }
+
+// PromisedNode returns the node on which it has done so, or nil.
+func (r *Request) PromisedNode() *ledger.Node {
+	if !r.IsPromised() || r.Single.Nominated == r.Single.SteeredTo {
+		return nil
+	}
+	return r.Single.nominated.Node()
+}
+
+// Unpromised returns a node's free room, less what the request must leave to promised pods.
+func (r *Request) Unpromised(n *ledger.Node) resources.Vector {
+	room := n.Free()
+	if !n.IsNominated() {
+		return room
+	}
+	for p := range ledger.Owners[*Pod](n, ledger.Nominated) {
+		other := p.Request()
+		stillNeedsIt := other != nil && other.PromisedNode() == n && p.Placeholder.Node() != n
+		if stillNeedsIt && other != r && p.Priority >= r.Priority {
+			room = room.Sub(p.Size)
+		}
+	}
+	return room
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth/berth/gang"
+	"github.com/berth/berth/queues"
+)
+
+// SetPod records a pod of any scheduler, in any phase.
+func (e *Engine) SetPod(record *Pod) {
+	switch {
+	case !e.started():
+		e.listed[record.UID] = record
+	case e.env.Config.IsPlaceholderPod(record):
+		e.placeholderPods.Seen(record)
+	default:
+		p := e.workloads.Pod(record.UID)
+		e.cache.Set(record)
+		e.reviewExemptionsAfter(p)
+	}
+}
+
+// DeletePod records that a pod is gone.
+func (e *Engine) DeletePod(uid types.UID) {
+	p := e.workloads.Pod(uid)
+	delete(e.listed, uid)
+	e.placeholderPods.Deleted(uid)
+	e.cache.Delete(uid)
+	e.reviewExemptionsAfter(p)
+}
+
+// PodsListed records that the engine has been given every pod that existed at a resource version.
+func (e *Engine) PodsListed(version string) { e.cache.Listed(version) }
+
+// SetNode records a node.
+func (e *Engine) SetNode(object *v1.Node) {
+	joined := e.env.Clock.Now()
+	if !e.started() {
+		joined = object.CreationTimestamp.Time
+	}
+	e.nodeMarks.NodeSeen(object)
+	if changed := e.env.Ledger.SetNode(object, joined); changed {
+		e.admitter.NodesChanged()
+	}
+}
+
+// DeleteNode records that a node is gone.
+func (e *Engine) DeleteNode(name string) {
+	e.env.Ledger.DeleteNode(name)
+	e.env.Ledger.NodeEpoch++
+	e.admitter.WantPass()
+}
+
+// SetDaemonSet records that a DaemonSet exists.
+func (e *Engine) SetDaemonSet(namespace string, uid types.UID) {
+	e.reviewExemptions(e.workloads.DaemonSets.Set(namespace, uid))
+}
+
+// DeleteDaemonSet records that a DaemonSet is gone.
+func (e *Engine) DeleteDaemonSet(uid types.UID) {
+	e.reviewExemptions(e.workloads.DaemonSets.Delete(uid))
+}
+
+// SetPodGroup records another scheduler's declaration of a gang.
+func (e *Engine) SetPodGroup(group gang.PodGroup) { e.workloads.SetPodGroup(group) }
+
+// DeletePodGroup records that a PodGroup is gone.
+func (e *Engine) DeletePodGroup(key gang.PodGroupKey) { e.workloads.DeletePodGroup(key) }
+
+// SetPriorityClass records a class's annotations, which are nil once it is gone.
+func (e *Engine) SetPriorityClass(name string, annotations map[string]string) {
+	e.evictor.SetPriorityClass(name, annotations)
+}
+
+// SetBudget records a PodDisruptionBudget.
+func (e *Engine) SetBudget(object *policyv1.PodDisruptionBudget) {
+	e.evictor.SetBudget(object)
+	e.admitter.VictimsChanged()
+}
+
+// DeleteBudget records that a PodDisruptionBudget is gone.
+func (e *Engine) DeleteBudget(namespace, name string) {
+	e.evictor.DeleteBudget(namespace, name)
+	e.admitter.VictimsChanged()
+}
+
+// SetNamespace records a namespace's annotations, which are nil once it is gone.
+func (e *Engine) SetNamespace(name string, annotations map[string]string) {
+	if changed := e.workloads.Queues.SetNamespace(name, annotations); changed {
+		e.queuesChanged()
+	}
+}
+
+// RestoreQueues brings back the tree that SaveQueues stored.
+func (e *Engine) RestoreQueues(saved string) error { return e.checkpoint.RestoreQueues(saved) }
+
+// SetQueues puts a configuration in force.
+func (e *Engine) SetQueues(config *queues.Config) {
+	e.workloads.Queues.Tree.Reload(config)
+	e.queuesChanged()
+}
+
+func (c *core) queuesChanged() {
+	c.admitter.QueuesChanged()
+	c.workloads.Queues.Changed()
+	c.sweepSoon()
+}
