@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,14 +14,16 @@ import (
 
 // apiServer is the truth. Everything else in the cluster sees it late.
 type apiServer struct {
-	w       *world
-	pods    store[pod, *pod]
-	nodes   store[node, *node]
-	budgets store[budget, *budget]
-	queues  store[queueFile, *queueFile]
-	saved   savedQueues
-	uids    int
-	version int // of the last pod stored
+	w          *world
+	pods       store[pod, *pod]
+	nodes      store[node, *node]
+	budgets    store[budget, *budget]
+	queues     store[queueFile, *queueFile]
+	podGroups  store[podGroup, *podGroup]
+	daemonSets store[daemonSet, *daemonSet]
+	saved      savedQueues
+	uids       int
+	version    int // of the last pod stored
 }
 
 // savedQueues is Berth's own ConfigMap, with what the model takes it to mean.
@@ -72,6 +75,7 @@ func (a *apiServer) store(p *pod) {
 	a.version++
 	p.version = a.version
 	a.w.log("api", "%v", p)
+	a.w.audit.podChanged(a.pods.get(p.key()), p)
 	a.pods.put(p)
 	p.job.changed()
 }
@@ -95,7 +99,8 @@ func (a *apiServer) bind(ref engine.PodRef, node string, annotations map[string]
 		return refusal("conflict")
 	}
 	a.update(ref, func(p *pod) {
-		p.node, p.unscheduled, p.annotations = node, "", patched(p.annotations, annotations)
+		p.node, p.bound, p.unscheduled, p.annotations = node, a.w.now, "", patched(p.annotations, annotations)
+		p.job.began = cmp.Or(p.job.began, a.w.now)
 	})
 	a.w.kubelets.admit(a.pod(ref))
 	return nil
@@ -124,6 +129,7 @@ func (a *apiServer) delete(ref engine.PodRef) {
 func (a *apiServer) remove(ref engine.PodRef) {
 	if p := a.pod(ref); p != nil {
 		a.w.log("api", "%s(%s) is gone", p.Name, p.UID)
+		a.w.audit.podChanged(p, nil)
 		a.pods.remove(p.key())
 		p.job.changed()
 	}
@@ -149,6 +155,9 @@ func (a *apiServer) updateNode(name string, change func(*node)) {
 		next := *n
 		change(&next)
 		a.w.log("api", "%v", &next)
+		if next.marked == n.marked {
+			a.w.audit.upset()
+		}
 		a.nodes.put(&next)
 	}
 }

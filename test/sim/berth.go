@@ -28,14 +28,18 @@ func (w *world) startBerth() {
 	w.log("berth", "starts")
 	b := &berth{w: w, engine: engine.New(w.options.config, wallTime(w.now)), judge: newJudge(w), busy: map[string]instant{}}
 	w.berth = b
+	w.audit.upset()
 	if saved := w.api.saved; saved.text != "" {
 		w.must(b.engine.RestoreQueues(saved.text))
+		b.judge.queues = saved.file // with the limits of the removed queues
 		b.judge.toldQueues(saved.file)
 	}
 	for _, list := range shuffled(w.dice, []func(){
 		func() { w.api.pods.watch(w, &b.stopped, byUID(b.podChanged)) },
 		func() { w.api.nodes.watch(w, &b.stopped, b.nodeChanged) },
 		func() { w.api.budgets.watch(w, &b.stopped, b.budgetChanged) },
+		func() { w.api.podGroups.watch(w, &b.stopped, b.podGroupChanged) },
+		func() { w.api.daemonSets.watch(w, &b.stopped, b.daemonSetChanged) },
 		func() { w.api.queues.watch(w, &b.stopped, b.queuesChanged) },
 	}) {
 		list()
@@ -115,16 +119,22 @@ func (b *berth) podChanged(old, p *pod) {
 			return
 		}
 		b.w.log("berth", "sees %v", p)
-		b.knowDaemonSetOf(p)
 		b.engine.SetPod(engine.ReadPod(p.object()))
 	})
 }
 
-// knowDaemonSetOf models a watch of DaemonSets that is never behind their pods.
-func (b *berth) knowDaemonSetOf(p *pod) {
-	if p.job.kind == daemon {
-		b.engine.SetDaemonSet(p.Namespace, p.job.uid)
-	}
+func (b *berth) daemonSetChanged(old, current *daemonSet) {
+	b.step(func() {
+		if current == nil {
+			b.w.log("berth", "sees %v gone", old)
+			b.judge.daemonSets.set(old.job, nil)
+			b.engine.DeleteDaemonSet(old.job.uid)
+			return
+		}
+		b.w.log("berth", "sees %v", current)
+		b.judge.daemonSets.set(current.job, current)
+		b.engine.SetDaemonSet(userNamespace, current.job.uid)
+	})
 }
 
 func (b *berth) nodeChanged(old, n *node) {
@@ -154,9 +164,26 @@ func (b *berth) budgetChanged(old, current *budget) {
 	})
 }
 
-func (b *berth) queuesChanged(_, file *queueFile) {
+func (b *berth) podGroupChanged(old, current *podGroup) {
+	b.step(func() {
+		if current == nil {
+			b.w.log("berth", "sees %v gone", old)
+			b.engine.DeletePodGroup(old.read().Key)
+			return
+		}
+		b.w.log("berth", "sees %v", current)
+		b.engine.SetPodGroup(current.read())
+	})
+}
+
+func (w *world) parse(file *queueFile) *queues.Config {
 	config, err := queues.Parse([]byte(file.text()))
-	b.w.must(err)
+	w.must(err)
+	return config
+}
+
+func (b *berth) queuesChanged(_, file *queueFile) {
+	config := b.w.parse(file)
 	b.step(func() {
 		b.w.log("berth", "sees %v", file)
 		b.judge.toldQueues(file)
@@ -167,7 +194,6 @@ func (b *berth) queuesChanged(_, file *queueFile) {
 func (b *berth) filter(p *pod, nodes []string) []string {
 	var result engine.FilterResult
 	b.step(func() {
-		b.knowDaemonSetOf(p)
 		result = b.engine.Filter(engine.FilterRequest{Pod: engine.ReadPod(p.object()), Nodes: nodes})
 		b.w.log("berth", "filter %s(%s) %v: %v %s", p.Name, p.UID, nodes, result.Nodes, result.Reason)
 		b.judge.filtered(p, nodes, result)
@@ -182,7 +208,6 @@ func (b *berth) prioritize(p *pod, nodes []string) (scores []int64) {
 
 func (b *berth) preempt(p *pod, candidates map[string][]types.UID) (allowed map[string][]types.UID) {
 	b.step(func() {
-		b.knowDaemonSetOf(p)
 		allowed = b.engine.Preempt(engine.ReadPod(p.object()), candidates)
 		b.w.log("berth", "preempt for %s %v: %v", p.Name, candidates, allowed)
 		b.judge.preempted(p, candidates, allowed)

@@ -52,7 +52,10 @@ func (j *judge) checkLedger(s *step) {
 	onNode, inQueue := make(map[string]size, len(s.snapshot.Nodes)), map[string]size{}
 	for _, p := range s.after {
 		if p.takesRoom() && !p.isPlaceholder() {
-			onNode[p.node], inQueue[p.job.queue] = onNode[p.node].plus(p.size), inQueue[p.job.queue].plus(p.size)
+			onNode[p.node] = onNode[p.node].plus(p.size)
+		}
+		if j.isCharged(p) {
+			inQueue[p.job.queue] = inQueue[p.job.queue].plus(p.size)
 		}
 	}
 	for _, view := range s.snapshot.Nodes {
@@ -82,7 +85,8 @@ func (j *judge) explainNode(view engine.NodeView, s *step) {
 		return p.node == view.Name && p.job.kind != daemon && j.binding.get(p.UID) != nil
 	})
 	tooLittle := !used.covers(seen) || !held.covers(size{}) || !used.plus(held).covers(seen.plus(asked))
-	tooMuch := s.snapshot.PlaceholderPods == 0 && !seen.plus(inFlight).covers(used)
+	paused := sum(j.placeholderPods.values, func(p *pod) bool { return p.node == view.Name })
+	tooMuch := !seen.plus(inFlight).plus(paused).covers(used)
 	if tooLittle || tooMuch {
 		j.w.fail(endsOnce, "node %s has %v used and %v held, but its pods take %v and Bindings in flight %v", view.Name, used, held, seen, inFlight)
 	}

@@ -17,7 +17,7 @@ const patience = 4 * time.Minute
 func (w *world) settle() {
 	w.lastProgress = w.now
 	for {
-		w.runUntil(w.now + 5*time.Second)
+		w.watch(5 * time.Second)
 		if w.expected > 0 || slices.ContainsFunc(w.api.pods.values, w.endsByItself) {
 			w.lastProgress = w.now
 		}
@@ -45,7 +45,7 @@ func (w *world) awaitsAutoscaler() *job {
 	for _, view := range w.berth.engine.Snapshot().Gangs {
 		for _, j := range where(w.jobs, func(j *job) bool { return j.name == view.Name && len(view.ReservedNodes) > 0 }) {
 			older := func(name string) bool { return w.berth.judge.joined[name] < j.named }
-			if pods := w.api.podsOf(j); !slices.ContainsFunc(view.ReservedNodes, older) && !w.hasRoom(j, pods, nextNeeds(j, pods)) {
+			if pods := w.api.podsOf(j); !slices.ContainsFunc(view.ReservedNodes, older) && !w.hasRoom(j, nextNeeds(j, pods), w.binsBeside(w.api.pods.values)) {
 				return j
 			}
 		}
@@ -54,7 +54,10 @@ func (w *world) awaitsAutoscaler() *job {
 }
 
 func (w *world) endsByItself(p *pod) bool {
-	return p.takesRoom() && (p.role.runtime > 0 || p.terminating())
+	if p.terminating() {
+		return p.takesRoom() && (!w.kubelets.isStuck(p) || w.now < p.deleted)
+	}
+	return p.takesRoom() && p.role.runtime > 0
 }
 
 func (w *world) checkWaitingJobs() {
@@ -83,25 +86,35 @@ func (w *world) checkNominations() {
 // start, and Berth says why.
 func (w *world) checkWaiting(j *job) {
 	w.seen["job cannot start"]++
-	pods := w.api.podsOf(j)
-	for _, p := range where(pods, (*pod).waits) {
+	for _, p := range where(w.api.podsOf(j), (*pod).waits) {
 		why, _ := w.berth.engine.Explain(p.Namespace, p.Name)
-		w.require(!w.couldStart(j, pods), promptness, "%v could start, but has waited in an idle cluster for %v: %s", p, patience, why.Reason)
-		w.require(j.queue == "" || why.Waiting && why.Reason != "", reasons, "%v waits, and Berth does not say why: %+v", p, why)
+		w.require(!w.couldStart(j, w.api.pods.values), promptness, "%v could start, but has waited in an idle cluster for %v: %s", p, patience, why.Reason)
+		w.checkReason(p, why)
 	}
 }
 
-func (w *world) couldStart(j *job, pods []*pod) bool {
-	file, needs := w.berth.judge.queues, nextNeeds(j, pods)
-	if file.drains(j.queue) && !slices.ContainsFunc(pods, (*pod).runs) {
-		return false
-	}
-	var request size
-	for _, n := range needs {
-		request = request.plus(n.size)
-	}
-	overMax := func(q queue) bool { return !q.admits(request, chargedTo(w.api.pods.values, q)) }
-	return !slices.ContainsFunc(file.lineage(j.queue), overMax) && w.hasRoom(j, pods, needs)
+// couldStart reports whether a job could go on if some pods were all that ran.
+func (w *world) couldStart(j *job, running []*pod) bool {
+	needs := nextNeeds(j, w.api.podsOf(j))
+	return w.mayAsk(j) && len(w.limitsInTheWay(j, needs, running)) == 0 && w.hasRoom(j, needs, w.binsBeside(running))
+}
+
+// mayAsk reports whether room and quota are all that a job could lack.
+func (w *world) mayAsk(j *job) bool { return !w.isTurnedAway(j) && !w.lacksMembers(j) }
+
+func (w *world) isTurnedAway(j *job) bool {
+	return w.berth.judge.queues.drains(j.queue) && !slices.ContainsFunc(w.api.podsOf(j), (*pod).runs)
+}
+
+// lacksMembers: a controller may wait for ever for a pod to go before it replaces it.
+func (w *world) lacksMembers(j *job) bool {
+	live := count(w.api.podsOf(j), func(p *pod) bool { return p.waits() || p.runs() || p.succeeded() })
+	return j.kind == labelled && live < j.minimum()
+}
+
+func (w *world) limitsInTheWay(j *job, needs []need, running []*pod) []limit {
+	charged := where(running, w.berth.judge.isCharged)
+	return where(w.berth.judge.queues.limitsOn(j), func(l limit) bool { return !l.admits(j, sizeOfAll(needs), charged) })
 }
 
 // nextNeeds is the room that is sure to be enough for a job to go on.
@@ -121,13 +134,23 @@ func nextNeeds(j *job, pods []*pod) []need {
 	return needs
 }
 
-func (w *world) hasRoom(j *job, pods []*pod, needs []need) bool {
+// binsBeside returns the room that some pods leave on each node.
+func (w *world) binsBeside(running []*pod) []bin {
+	var bins []bin
+	for _, n := range w.workers() {
+		bins = append(bins, bin{n, n.size.minus(workOn(running, n.name))})
+	}
+	return bins
+}
+
+func (w *world) hasRoom(j *job, needs []need, bins []bin) bool {
+	pods := w.api.podsOf(j)
+	bins = where(bins, func(b bin) bool {
+		tenants := w.api.podsOn(b.name)
+		return !(j.hostPort && slices.ContainsFunc(tenants, holdsPort) || j.apart && hosts(tenants, j))
+	})
 	roomIn := func(rack string) bool {
-		var bins []bin
-		for _, n := range where(w.api.nodes.values, func(n *node) bool { return rack == "" || n.rack == rack }) {
-			bins = append(bins, bin{n, n.size.minus(workOn(w.api.pods.values, n.name))})
-		}
-		return packs(needs, bins, (*spec).runsOn)
+		return packs(needs, where(bins, func(b bin) bool { return rack == "" || b.rack == rack }), (*spec).runsOn)
 	}
 	switch {
 	case !j.oneRack:

@@ -3,76 +3,151 @@ package sim
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/berth/berth/internal/engine"
 )
 
-// checkEvictions holds Berth's own preemption to its rules.
+// checkEvictions holds Berth's own preemption to its rules. Each eviction must
+// be lawful for the very application that Berth says it is for.
 func (j *judge) checkEvictions(s *step) {
+	if len(s.evicted) == 0 {
+		return
+	}
+	var takers table[string, []*pod]
 	for _, victim := range s.evicted {
-		if j.finishesEviction(victim, s) {
+		taker := takerOf(victim, s)
+		if taker == "" || j.finishesGang(victim) && j.w.jobNamed(taker) == nil {
+			j.w.require(j.w.excuses(finishesGang, j.finishesGang(victim)), evictions, "%v is evicted for nobody", victim)
 			continue
 		}
-		j.w.require(j.queues.preemption, evictions, "%v is evicted with preemption off", victim)
-		j.w.require(victim.job.queue != "" || victim.job.kind == plain && victim.job.scheduler != ourScheduler, evictions, "%v is evicted, but is in no queue", victim)
-		j.w.require(slices.ContainsFunc(j.takers(s), func(p *pod) bool { return j.mayEvict(p, victim, s) }),
-			evictions, "%v is evicted, but no waiting pod has a right to its room", victim)
+		if takers.get(taker) == nil {
+			takers.set(taker, new([]*pod))
+		}
+		*takers.get(taker) = append(*takers.get(taker), victim)
 		if b := j.budgets.get(victim.job.name); b != nil {
 			taken := count(namesakes(s.evicted, victim.job), func(p *pod) bool { return p.started != 0 && p.runs() })
 			j.w.require(taken <= b.allowed, evictions, "%d pods are evicted, but the %v", taken, b)
 		}
+	}
+	for _, victims := range takers.values {
+		j.checkPreemption(takerOf((*victims)[0], s), *victims, s)
 	}
 	for _, gang := range gangsOf(s.evicted) {
 		j.checkWholeEviction(gang, namesakes(s.after, gang))
 	}
 }
 
-// finishesEviction reports whether Berth is asking again for what is left of a
-// gang. It does so even if its grounds have gone, and the Eviction API, not
-// Berth, then keeps the budget.
-func (j *judge) finishesEviction(victim *pod, s *step) bool {
-	if refused, again := j.refusedAt[victim.UID]; !again || !victim.job.isGang() || j.w.now >= refused+time.Minute {
-		return false
-	}
-	went := func(p *pod) bool {
-		return p.job.name == victim.job.name && j.evicting[p.UID] && !slices.Contains(s.evicted, p)
-	}
-	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(j.pods.values), maps.Values(j.gone)), went)
-}
-
-// takers are the pods that room may be made for: those that wait, and running
-// ones whose gangs may be missing members.
-func (j *judge) takers(s *step) []*pod {
-	pods := where(s.after, func(p *pod) bool { return p.waits() || p.job.isGang() && j.stays(p) })
-	pods = append(pods, j.offered.values...)
-	return where(pods, func(p *pod) bool { return p.job.queue != "" && !p.job.neverPreempts })
-}
-
-// mayEvict allows higher priority, and a queue below its guarantee that leaves
-// the victim's queue at or above its own.
-func (j *judge) mayEvict(taker, victim *pod, s *step) bool {
-	if taker.job.priority != victim.job.priority || victim.job.queue == "" {
-		return taker.job.priority > victim.job.priority
-	}
-	staying := where(s.after, j.stays)
-	gains, loses := j.queues.leaf(taker.job.queue), j.queues.leaf(victim.job.queue)
-	if gains.removed || loses.removed {
-		return gains != loses
-	}
-	used := chargedTo(staying, gains)
-	below := used.cpu < gains.guaranteed.cpu || used.gpu < gains.guaranteed.gpu
-	return gains != loses && below && j.charge(s, loses).covers(loses.guaranteed)
-}
-
-// charge is what a queue will have once its victims have gone. Room held for
-// members counts, and only the engine knows how much that is.
-func (j *judge) charge(s *step, q queue) size {
-	leaving := chargedTo(where(s.after, func(p *pod) bool { return j.evicting[p.UID] }), q)
-	for _, view := range s.snapshot.Queues {
-		if view.Path == q.path {
-			return amount(view.Used).minus(leaving)
+// takerOf reads in Berth's log which application a pod is evicted for.
+func takerOf(victim *pod, s *step) string {
+	var taker string
+	for _, effect := range s.effects {
+		switch e := effect.(type) {
+		case engine.Log:
+			fields := map[string]string{}
+			for _, f := range e.Fields {
+				fields[f.Key] = f.Value
+			}
+			if e.Message == "preempting" && jobNameIn(fields["application"]) == victim.job.name {
+				taker = fields["for"]
+			}
+		case engine.EvictPod:
+			if e.Pod == victim.PodRef {
+				return taker
+			}
 		}
 	}
-	return size{}
+	return ""
+}
+
+// jobNameIn takes an application's name, which is its job's or its one pod's.
+func jobNameIn(application string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(application, userNamespace+"/"), "-")
+	return name
+}
+
+func (w *world) jobNamed(application string) *job {
+	return first(w.jobs, func(j *job) bool { return j.name == jobNameIn(application) })
+}
+
+// finishesGang reports whether a pod's gang has already lost a member to
+// preemption. What is left is of no use, so it goes even if the grounds have gone.
+func (j *judge) finishesGang(victim *pod) bool {
+	went := func(p *pod) bool {
+		return p.job.name == victim.job.name && p.UID != victim.UID && j.yielded[p.UID]
+	}
+	return victim.job.isGang() && slices.ContainsFunc(slices.AppendSeq(slices.Clone(j.pods.values), maps.Values(j.gone)), went)
+}
+
+func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
+	w := j.w
+	w.seen["Berth preempts"]++
+	w.require(j.queues.preemption, evictions, "%v are evicted with preemption off", victims)
+	asker := first(slices.Concat(s.before, j.offered.values), func(p *pod) bool {
+		return p.job.name == jobNameIn(application) && p.waits() && !p.isPlaceholder()
+	})
+	w.require(asker != nil && asker.job.queue != "" && !asker.job.neverPreempts, evictions, "%v are evicted for %s, which has no pod that may preempt", victims, application)
+	taker := asker.job
+	c := j.caseFor(asker, victims, s)
+	for _, victim := range victims {
+		w.require(!j.isRequired(victim), evictions, "%v is evicted, and its DaemonSet will put it back", victim)
+		w.require(c.outranks(victim.job) || c.reclaims(victim.job), evictions, "%v is evicted for %s, which has no right to its room", victim, taker.name)
+		w.require(c.spares(victim.job), evictions, "%v is evicted for %s, which takes its queue below its guarantee", victim, taker.name)
+		w.audit.preempted(victim, taker)
+	}
+	j.checkNeeded(taker, victims, s)
+}
+
+// caseFor gives a taker the benefit of the doubt: the least that it may be asking
+// for and its side may have, and the most that the victims' side may have.
+func (j *judge) caseFor(asker *pod, victims []*pod, s *step) preemption {
+	taker := asker.job
+	c := preemption{file: j.queues, taker: taker, request: asker.size.least(asker.role.declared), victims: victims}
+	if taker.isGang() && taker.named == taker.submitted && taker.began == 0 && !taker.mayRunSingly() && len(taker.roles) == 1 {
+		c.request = c.request.times(taker.minimum())
+	}
+	c.used = func(q queue) size {
+		if q.contains(taker.queue) {
+			return usedIn(q, where(s.after, j.stays)).plus(usedIn(q, victims))
+		}
+		return amount(queueView(s.snapshot, q.path).Used).most(amount(queueView(j.previous, q.path).Used))
+	}
+	c.gangSize = func(_ *job, _ []*pod, q queue) size { // other gangs may come first
+		return c.used(q).minus(usedIn(q, where(s.after, func(p *pod) bool { return !p.job.isGang() && j.isCharged(p) })))
+	}
+	return c
+}
+
+// checkNeeded: the taker could not have done without any one of its victims.
+// It leaves out takers for which the best plan is not plain to see.
+func (j *judge) checkNeeded(taker *job, victims []*pod, s *step) {
+	w := j.w
+	isPlain := len(taker.roles) == 1 && !taker.oneRack && !taker.preferRack && !taker.hasHiddenNeeds() && len(j.queues.limitsOn(taker)) == 0
+	if !isPlain || !w.audit.isCalm() || taker.named < w.audit.calmFrom {
+		return
+	}
+	waiting := count(s.after, func(p *pod) bool { return p.job == taker && p.waits() })
+	needs := slices.Repeat([]need{{taker, taker.roles[0].size}}, max(waiting, taker.minimum()))
+	for _, spared := range victims {
+		goes := func(p *pod) bool {
+			return slices.Contains(victims, p) && p != spared && (p.job != spared.job || !p.job.isGang())
+		}
+		var bins []bin
+		for _, n := range j.nodes.values {
+			before, after := nodeView(j.previous, n.name), nodeView(s.snapshot, n.name)
+			isOthers := func(view engine.NodeView) bool {
+				return view.ReservedFor != "" && jobNameIn(view.ReservedFor) != taker.name
+			}
+			if !isOthers(before) && !isOthers(after) {
+				freed := sum(s.after, func(p *pod) bool { return p.node == n.name && goes(p) })
+				bins = append(bins, bin{n, n.size.minus(amount(after.Used)).minus(amount(after.Held)).plus(freed)})
+			}
+		}
+		w.seen["victim is shown to be needed"]++
+		isForOneGang := taker.isGang() || waiting == 1
+		w.require(!isForOneGang || !packs(needs, bins, (*spec).runsOn), evictions, "%v is evicted for %s, which fits without that", spared, taker.name)
+	}
 }
 
 // checkWholeEviction: a gang keeps its minimum in every group, or goes whole.
@@ -85,5 +160,74 @@ func (j *judge) checkWholeEviction(gang *job, members []*pod) {
 		lost := slices.ContainsFunc(members, func(p *pod) bool { return g.has(p) && j.evicting[p.UID] })
 		left := count(staying, g.has) + j.successes(gang, g, members)
 		j.w.require(!lost || left >= g.min, evictions, "gang %s is left with %d members of group %q, below its minimum of %d", gang.name, left, g.name, g.min)
+	}
+}
+
+// bill is what has been evicted for a job, by Berth and kube-scheduler together.
+type bill struct {
+	job             *job
+	waited, victims []*pod
+}
+
+// preempted checks that nobody pays twice: a pod needs no more victims than it
+// takes of the smallest to make its room. A gang counts as one victim.
+func (a *auditor) preempted(victim *pod, taker *job) {
+	w := a.w
+	if victim.job.isGang() && victim.runs() {
+		a.broken.set(victim.job, new(w.now))
+	}
+	if !a.isCalm() || !victim.runs() || victim.isPlaceholder() || w.kubelets.isStuck(victim) || taker.queue == "" || taker.over {
+		return
+	}
+	if a.bills.get(taker) == nil {
+		a.bills.set(taker, &bill{job: taker})
+	}
+	b := a.bills.get(taker)
+	for _, p := range where(w.api.podsOf(taker), (*pod).waits) {
+		b.waited = withPod(b.waited, p)
+	}
+	if !victim.job.isGang() || !hosts(b.victims, victim.job) {
+		b.victims = withPod(b.victims, victim)
+	}
+	smallest := slices.MinFunc(b.victims, func(p, q *pod) int { return p.size.cpu - q.size.cpu }).size.cpu
+	enough := 0
+	for _, r := range taker.roles {
+		shape := r.size.most(r.declared)
+		enough += max(r.min, count(b.waited, func(p *pod) bool { return p.role == r })) * ((shape.cpu+smallest-1)/smallest + shape.gpu)
+	}
+	if len(b.victims) > enough && len(w.berth.judge.queues.limitsOn(taker)) == 0 {
+		w.require(w.excuses(hiddenNeeds, taker.hasHiddenNeeds()), evictions, "%v have been evicted for %s, though %d would do", b.victims, taker.name, enough)
+	}
+}
+
+// noteRoomTaken tears up the bill of a job whose room may have gone to a pod that
+// Berth could not, or must not, keep from it.
+func (a *auditor) noteRoomTaken(p *pod) {
+	for _, b := range slices.Clone(a.bills.values) {
+		other, file := p.job, a.w.berth.judge.queues
+		isAhead := other.queue == "" || a.bills.get(other) != nil || other.isGang() && other.began < a.w.now-time.Second || file.order(other, b.job) > 0 || other.priority > b.job.priority
+		if other != b.job && a.w.excuses(roomWasTaken, isAhead && slices.ContainsFunc(b.victims, func(v *pod) bool { return v.node == p.node })) {
+			a.bills.set(b.job, nil)
+		}
+	}
+}
+
+// checkBrokenGangs: a gang that preemption took below its minimum goes whole,
+// whoever began it, unless it is made whole again.
+func (a *auditor) checkBrokenGangs() {
+	const patience = 100 * time.Second
+	w := a.w
+	for _, j := range w.jobs {
+		since := a.broken.get(j)
+		if since == nil || w.now < *since+patience {
+			continue
+		}
+		a.broken.set(j, nil)
+		pods := w.api.podsOf(j)
+		survivors := count(pods, func(p *pod) bool { return p.runs() && p.bound < *since })
+		short := count(pods, func(p *pod) bool { return p.runs() || p.succeeded() }) < j.minimum()
+		if w.seen["gang has lost a member to preemption"]++; survivors > 0 && short && *since > max(a.calmFrom, a.lastUpset) && !j.mayRunSingly() && w.berth.judge.queues.preemption {
+			w.require(w.excuses(budgetHolds, j.protected > 0), evictions, "gang %s lost a member to preemption at %.3f, and %d run on without it", j.name, since.Seconds(), survivors)
+		}
 	}
 }

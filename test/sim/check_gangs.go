@@ -15,7 +15,8 @@ const completing = gang.Completing
 func (j *judge) checkWholeGangs(s *step) {
 	for _, gang := range gangsOf(s.bound) {
 		members := namesakes(slices.Concat(s.before, s.bindingBefore), gang)
-		if gang.mayRunSingly() || slices.ContainsFunc(members, (*pod).runs) || j.resumes(gang, members) || j.lostItsDriver(gang, members) {
+		if gang.mayRunSingly() || slices.ContainsFunc(members, (*pod).runs) ||
+			j.w.excuses(gangResumes, j.resumes(gang, members)) || j.w.excuses(driverGone, j.lostItsDriver(gang, members)) {
 			continue
 		}
 		j.w.seen["gang starts"]++
@@ -67,33 +68,12 @@ func (j *judge) lostItsDriver(gang *job, members []*pod) bool {
 func (j *judge) checkTopology(s *step) {
 	for _, p := range s.bound {
 		here := j.nodes.get(p.node)
-		if !p.job.oneRack || here == nil || outlivesItsGang(p, s) {
+		if !p.job.oneRack || here == nil {
 			continue
 		}
 		for _, peer := range where(s.after, func(peer *pod) bool { return peer.job == p.job && j.stays(peer) }) {
 			there := j.nodes.get(peer.node)
 			j.w.require(there == nil || there.rack == here.rack, topology, "%v is bound in another rack than %v", p, peer)
 		}
-	}
-}
-
-// outlivesItsGang: only a driver declares its gang, so an executor that binds
-// once both have ended has no topology to keep.
-func outlivesItsGang(p *pod, s *step) bool {
-	isDriver := func(other *pod) bool { return other.job == p.job && other.role == p.job.roles[0] && other.runs() }
-	isGang := func(view engine.GangView) bool { return view.Name == p.job.name }
-	return p.job.kind == driven && !slices.ContainsFunc(s.after, isDriver) && !slices.ContainsFunc(s.snapshot.Gangs, isGang)
-}
-
-// checkFailure: only a gang that asked for it is failed, after its timeout and
-// with no member bound.
-func (j *judge) checkFailure(s *step, p *pod) {
-	gang := p.job
-	j.w.require(gang.onTimeout == "fail" && j.w.now >= gang.earliestTimeout(), timeouts, "%v is failed, but has not timed out", p)
-	j.w.require(j.binding.get(p.UID) == nil, timeouts, "%v is failed with its Binding in flight", p)
-	if !j.w.history.record(gang).failed {
-		running := slices.ContainsFunc(s.before, func(member *pod) bool { return member.job == gang && j.stays(member) })
-		j.w.require(!running, timeouts, "%v is failed while its gang runs", p)
-		j.w.history.record(gang).failed = true
 	}
 }

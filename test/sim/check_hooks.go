@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
 )
 
@@ -23,17 +24,67 @@ func (j *judge) filtered(p *pod, offered []string, result engine.FilterResult) {
 
 func (j *judge) preempted(p *pod, candidates, allowed map[string][]types.UID) {
 	j.shown(p)
+	j.preemption = &preemptCall{p, candidates, allowed}
 	for _, name := range slices.Sorted(maps.Keys(allowed)) {
 		j.w.require(candidates[name] != nil, contract, "preempt gave %v the node %s, which was no candidate", p, name)
 		j.w.require(len(allowed[name]) > 0, contract, "preempt gave %v no victims on %s", p, name)
 		for _, victim := range allowed[name] {
 			j.yielded[victim] = true
+			if v := j.pods.get(victim); v != nil && v.runs() && p.job.kind != daemon {
+				j.w.require(!j.isRequired(v), evictions, "%v may preempt %v, which its DaemonSet would put back", p, v)
+			}
 		}
 		for _, c := range j.calls.values {
 			atBarrier := !c.hungUp && j.binding.get(c.Pod.UID) == nil && j.pods.get(c.Pod.UID) != nil && j.find(c.Pod).job.isGang()
 			j.w.require(!atBarrier || !slices.Contains(allowed[name], c.Pod.UID), evictions, "%v may preempt %v, which is at the barrier", p, c.Pod)
 		}
 	}
+}
+
+// preemptCall is one call of the preempt hook, with the victims on each node.
+type preemptCall struct {
+	pod                 *pod
+	candidates, allowed map[string][]types.UID
+}
+
+// checkFences: a priority that a fence hides takes no queue below its guarantee.
+func (j *judge) checkFences(call *preemptCall, s *step) {
+	taker := call.pod.job
+	for _, name := range slices.Sorted(maps.Keys(call.allowed)) {
+		victims := where(s.after, func(p *pod) bool {
+			return slices.Contains(call.allowed[name], p.UID) && j.stays(p) && p.job.queue != "" && taker.queue != "" && j.queues.order(taker, p.job) <= 0
+		})
+		for _, victim := range victims {
+			j.w.require(j.caseFor(call.pod, victims, s).spares(victim.job), evictions, "%v may preempt %v, which its queue would reclaim", call.pod, victim)
+		}
+	}
+}
+
+// checkPreemptHook: a preemptor goes to one node, so only the gangs that are
+// forming there lose their round to it, and none if it may go elsewhere.
+func (j *judge) checkPreemptHook(s *step) {
+	call := j.preemption
+	if call == nil {
+		return
+	}
+	j.checkFences(call, s)
+	var failed []*job
+	for _, view := range j.previous.Gangs {
+		timerMayBeDue := !view.Deadline.IsZero() && !view.Deadline.After(s.snapshot.Time)
+		if now := gangView(s.snapshot, view.Name); view.State == gang.Admitted && now.State == gang.Waiting && !timerMayBeDue {
+			failed = append(failed, gangsOf(where(s.after, func(p *pod) bool { return p.job.name == view.Name && p.waits() }))...)
+		}
+	}
+	if len(failed) == 0 || j.w.berth.alarm == j.w.now {
+		return
+	}
+	j.w.seen["preemptor ends a gang's round"]++
+	hostsAll := func(victims []types.UID) bool {
+		named := where(s.after, func(p *pod) bool { return slices.Contains(victims, p.UID) })
+		return !slices.ContainsFunc(failed, func(g *job) bool { return !hosts(named, g) })
+	}
+	oneNode := slices.ContainsFunc(slices.Collect(maps.Values(call.candidates)), hostsAll)
+	j.w.require(oneNode && len(call.allowed) == 0, evictions, "%v, which may preempt %v, ends the rounds of %v", call.pod, call.allowed, failed)
 }
 
 // checkAsked: Berth binds only what kube-scheduler is asking it to bind.

@@ -9,9 +9,9 @@ import (
 // checkRequiredNodes is P4: while a required-node pod waits, its node has no
 // ordinary reservation, and no ordinary pod is bound into the room it needs.
 func (j *judge) checkRequiredNodes(s *step) {
-	for _, required := range where(s.after, func(p *pod) bool { return p.job.kind == daemon && p.waits() }) {
+	for _, required := range where(s.after, func(p *pod) bool { return j.isRequired(p) && p.waits() }) {
 		n := j.nodes.get(required.job.node)
-		pinned := sum(s.after, func(p *pod) bool { return p.job.node == required.job.node && p.takesRoom() })
+		pinned := sum(s.after, func(p *pod) bool { return p.job.kind == daemon && p.node == required.job.node && p.takesRoom() })
 		if n == nil || !required.size.fitsIn(n.size.minus(pinned)) || required.message == notForRoom {
 			continue // no ordinary pod is what keeps it off
 		}
@@ -31,21 +31,17 @@ func competes(taken, wanted, free size) bool {
 	return !size{min(taken.cpu, 1) * wanted.cpu, min(taken.gpu, 1) * wanted.gpu, wanted.pods}.fitsIn(free)
 }
 
-// checkNothingHeld: placeholders in the way are given up. Only the room of one
-// with a pod is slow to come back.
+// checkNothingHeld: placeholders in the way are given up.
 func (j *judge) checkNothingHeld(snapshot engine.Snapshot, required *pod, n *node, free size) {
-	if snapshot.PlaceholderPods > 0 || !required.size.fitsIn(free) {
+	if !required.size.fitsIn(free) {
 		return
 	}
-	i := slices.IndexFunc(snapshot.Nodes, func(view engine.NodeView) bool { return view.Name == n.name })
-	j.w.require(i >= 0, endsOnce, "node %s is not in the books", n.name)
-	held := amount(snapshot.Nodes[i].Held).minus(workOn(j.binding.values, n.name))
+	held := amount(nodeView(snapshot, n.name).Held).minus(workOn(j.binding.values, n.name))
 	j.w.require(required.size.fitsIn(free.minus(held)), requiredNodes, "%v is held on %s in the way of %v", held, n.name, required)
 }
 
-// checkRequiredNodeRefusal: filter may refuse only until a placeholder pod has gone.
+// checkRequiredNodeRefusal: filter never refuses a required-node pod.
 func (j *judge) checkRequiredNodeRefusal(p *pod, reason string) {
-	if told := j.pods.get(p.UID); p.job.kind == daemon && told != nil && told.waits() {
-		j.w.require(j.previous.PlaceholderPods > 0, requiredNodes, "filter keeps %v off its node: %s", p, reason)
-	}
+	told := j.pods.get(p.UID)
+	j.w.require(!j.isRequired(p) || told == nil || !told.waits(), requiredNodes, "filter keeps %v off its node: %s", p, reason)
 }

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"slices"
-
 	"github.com/berth/berth/internal/engine"
 )
 
@@ -45,32 +43,4 @@ func (j *judge) checkPlaceholderPods(s *step) {
 			j.w.require(fits, heldRoom, "placeholder pod %s is created on %s, which has no room", create.Name, create.Node)
 		}
 	}
-}
-
-// checkQuota is P2 for queues: what is bound and what is owed stay within
-// every max.
-func (j *judge) checkQuota(s *step, promises []promise) {
-	for _, p := range s.bound {
-		if j.keepsItsPlace(p, s) {
-			continue
-		}
-		for _, q := range j.queues.lineage(p.job.queue) {
-			used := chargedTo(s.after, q)
-			for _, owed := range where(promises, func(owed promise) bool { return q.contains(owed.job.queue) }) {
-				for _, n := range owed.needs {
-					used = used.plus(n.size)
-				}
-			}
-			j.w.require(q.admits(p.size, used.minus(p.size)), heldRoom, "%v takes %s to %v, past its max of %v", p, q.path, used, q.max)
-		}
-	}
-}
-
-// keepsItsPlace reports whether a pod fills the minimum of a gang that may have
-// been charged for it before its queue became overfull.
-func (j *judge) keepsItsPlace(p *pod, s *step) bool {
-	members := namesakes(s.before, p.job)
-	started := slices.ContainsFunc(members, func(member *pod) bool { return member.node != "" })
-	peers := count(members, func(member *pod) bool { return member.role == p.role && member.runs() })
-	return p.job.isGang() && started && peers < p.role.min && j.quotaShock >= p.job.named
 }

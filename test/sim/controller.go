@@ -15,6 +15,12 @@ func (w *world) submit(s spec) *job {
 	j := &job{spec: s, w: w, uid: w.api.newUID(), submitted: w.now, named: w.now}
 	w.log("user", "submits %v", j)
 	w.jobs = append(w.jobs, j)
+	if j.kind == daemon {
+		w.api.daemonSets.put(&daemonSet{j})
+	}
+	if j.usesPodGroup {
+		w.after(w.delay(), func() { w.api.podGroups.put(&podGroup{j}) })
+	}
 	j.changed()
 	return j
 }
@@ -48,6 +54,19 @@ func (j *job) reconcile(pods []*pod) {
 		j.fill(pods, j.roles, j.owner())
 	}
 	j.updateBudget(pods)
+	if j.over && len(pods) == 0 {
+		j.deleteObjects()
+	}
+}
+
+func (j *job) deleteObjects() {
+	api := j.w.api
+	if g := api.podGroups.get(j.name); g != nil && g.job == j {
+		api.podGroups.remove(j.name)
+	}
+	if api.daemonSets.get(string(j.uid)) != nil {
+		api.daemonSets.remove(string(j.uid))
+	}
 }
 
 func successes(pods []*pod, r *role) int {
@@ -71,6 +90,9 @@ func (j *job) isBroken(pods []*pod) bool {
 
 // fill creates one missing pod, so that a gang's pods arrive one by one.
 func (j *job) fill(pods []*pod, roles []*role, owner *metav1.OwnerReference) {
+	if j.kind == daemon && count(pods, func(p *pod) bool { return !p.ended() }) > 1 {
+		return // even in a surge, a DaemonSet has two pods on a node at most
+	}
 	for _, r := range roles {
 		active := count(pods, func(p *pod) bool {
 			return p.role == r && !p.ended() && (!p.terminating() || !j.replacesEarly)
@@ -146,11 +168,13 @@ func (j *job) resubmit() {
 	w.expected++
 	w.after(w.span(10*time.Millisecond, 5*time.Second), func() {
 		w.expected--
-		if hosts(w.api.pods.values, j) {
+		switch pods := w.api.podsOf(j); {
+		case slices.ContainsFunc(pods, w.kubelets.isStuck): // its user gives up
+		case len(pods) > 0:
 			j.resubmit()
-			return
+		default:
+			w.submit(j.spec).named = j.named
 		}
-		w.submit(j.spec).named = j.named
 	})
 }
 

@@ -47,6 +47,8 @@ func (b *berth) carryOut(effect engine.Effect) {
 			b.w.seen["Berth nominates a node"]++
 		}
 		b.keepTrying(e.Pod.String(), func() { api.update(e.Pod, func(p *pod) { patch(p, e) }) })
+	case engine.RecordEvent:
+		b.w.audit.recorded(e)
 	case engine.LiftGate:
 		b.keepTrying(e.Pod.String(), func() { api.update(e.Pod, func(p *pod) { p.gated = false }) })
 	case engine.FailPod:

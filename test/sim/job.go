@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -34,6 +35,7 @@ type spec struct {
 	kind      kind
 	scheduler string
 	queue     string // empty for pods that are in none
+	user      string // its service account
 	roles     []*role
 
 	priority      int32
@@ -43,14 +45,20 @@ type spec struct {
 	gated         bool
 	protected     int // how many pods its disruption budget keeps
 
-	node       string // a daemon's
+	usesPodGroup bool // a labelled gang whose minimum is in a PodGroup object
+	impostor     bool // a plain job whose pods name a DaemonSet that does not exist
+
+	node       string // a daemon's or an impostor's
 	pool       string
 	volumeRack string // binds kube-scheduler, and Berth cannot see it
+	hostPort   bool   // the same port for all, which Berth cannot see either
 	apart      bool   // at most one pod on a node
 	oneRack    bool
 	preferRack bool
 
 	jitter, deadline, grace time.Duration
+	provisioning            time.Duration // from kube-scheduler's choice of a node to its bind call
+	hangs                   bool          // its pods stay Terminating until the cluster is repaired
 
 	controlled    bool          // a controller owns its pods and replaces those that fail
 	replacesEarly bool          // while the old pod is still terminating
@@ -76,6 +84,7 @@ type job struct {
 	serial    int
 	dirty     bool
 	over      bool
+	began     instant // when its first pod was bound
 	completed instant
 }
 
@@ -84,7 +93,7 @@ func (s *spec) declares() bool { return s.kind == declared || s.kind == driven }
 
 // allows covers the constraints that Berth can read in a pod.
 func (s *spec) allows(n *node) bool {
-	if s.kind == daemon {
+	if s.node != "" {
 		return n.name == s.node
 	}
 	return n.open() && (s.pool == "" || s.pool == n.pool)
@@ -94,6 +103,10 @@ func (s *spec) allows(n *node) bool {
 func (s *spec) runsOn(n *node) bool {
 	return s.allows(n) && (s.volumeRack == "" || s.volumeRack == n.rack)
 }
+
+// hasHiddenNeeds reports whether kube-scheduler may refuse a node that Berth
+// has every reason to think will do.
+func (s *spec) hasHiddenNeeds() bool { return s.volumeRack != "" || s.hostPort }
 
 // group is a task group as Berth should read it.
 type group struct {
@@ -130,11 +143,7 @@ func (s *spec) minimum() int {
 
 // earliestTimeout allows for creation times that lose their fraction.
 func (j *job) earliestTimeout() instant {
-	timeout := j.timeout
-	if timeout == 0 {
-		timeout = 15 * time.Minute
-	}
-	return j.named.Truncate(time.Second) + timeout
+	return j.named.Truncate(time.Second) + cmp.Or(j.timeout, 15*time.Minute)
 }
 
 func (j *job) mayRunSingly() bool { return j.onTimeout == "run" && j.w.now >= j.earliestTimeout() }
@@ -143,7 +152,8 @@ func (j *job) String() string {
 	return fmt.Sprintf("%s, %s, in %q of %s: %v", j.name, j.kind, j.queue, j.scheduler, j.roles) + setOnly(
 		"priority", j.priority, "neverPreempts", j.neverPreempts, "timeout", j.timeout, "onTimeout", j.onTimeout, "protected", j.protected,
 		"node", j.node, "pool", j.pool, "volumeRack", j.volumeRack, "apart", j.apart, "oneRack", j.oneRack, "preferRack", j.preferRack,
-		"deadline", j.deadline, "controlled", j.controlled, "driverDelay", j.driverDelay)
+		"deadline", j.deadline, "controlled", j.controlled, "driverDelay", j.driverDelay, "user", j.user,
+		"usesPodGroup", j.usesPodGroup, "impostor", j.impostor, "hostPort", j.hostPort, "hangs", j.hangs, "grace", j.grace)
 }
 
 func (r *role) String() string {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,25 +13,32 @@ import (
 // asked for. Berth answers for those, not for a truth that it has yet to hear.
 // The check_*.go files hold it to them.
 type judge struct {
-	w       *world
-	pods    table[types.UID, pod] // as the informer last showed them
-	offered table[types.UID, pod] // as the hooks showed them, before or after the informer
-	gone    map[types.UID]*pod
-	nodes   table[string, node]
-	joined  map[string]instant // when each node was first shown
-	budgets table[string, budget]
-	queues  *queueFile
+	w          *world
+	pods       table[types.UID, pod] // as the informer last showed them
+	offered    table[types.UID, pod] // as the hooks showed them, before or after the informer
+	gone       map[types.UID]*pod
+	nodes      table[string, node]
+	joined     map[string]instant // when each node was first shown
+	budgets    table[string, budget]
+	queues     *queueFile
+	daemonSets table[*job, daemonSet]
 
 	calls    table[engine.CallID, call]
 	binding  table[types.UID, pod] // on the node asked for, until the informer agrees
 	evicting map[types.UID]bool
 	yielded  map[types.UID]bool // ever chosen as victims, here or in the preempt hook
 
-	refusedAt map[types.UID]instant // when each pod's eviction last failed
+	writtenOff map[types.UID]bool
 
-	// quotaShock is when usage may last have passed a max through no act of Berth's.
-	quotaShock instant
-	previous   engine.Snapshot
+	// placeholderPods may be in Berth's books, whether or not the informer shows them.
+	placeholderPods table[string, pod]
+	// disturbed are the nodes on which this step took room by no choice of Berth's.
+	disturbed []string
+	// preemption is the call of the preempt hook that this step answers.
+	preemption *preemptCall
+	quotaWaits map[*job]quotaWait
+
+	previous engine.Snapshot
 }
 
 // call is an unanswered call of the bind hook.
@@ -44,23 +52,24 @@ type call struct {
 type history struct {
 	gangs         table[*job, gangRecord]
 	drainingSince map[string]instant
+	queues        *queueFile // the last that any Berth was told
+	// squeezed is when each limit may last have been passed by no act of Berth's.
+	squeezed map[limitKey]instant
 }
 
-func newHistory() history { return history{drainingSince: map[string]instant{}} }
+func newHistory() history {
+	return history{drainingSince: map[string]instant{}, squeezed: map[limitKey]instant{}}
+}
 
 func newJudge(w *world) *judge {
 	j := &judge{
 		w: w, joined: map[string]instant{}, gone: map[types.UID]*pod{}, evicting: map[types.UID]bool{}, yielded: map[types.UID]bool{},
-		refusedAt: map[types.UID]instant{},
+		writtenOff: map[types.UID]bool{}, quotaWaits: map[*job]quotaWait{},
 	}
-	j.shock()
+	for _, r := range w.history.gangs.values {
+		r.excuse(restarted)
+	}
 	return j
-}
-
-// shock notes that something outside Berth's control took room or quota.
-func (j *judge) shock() {
-	j.quotaShock = j.w.now
-	j.excusePromises()
 }
 
 func (j *judge) toldPod(old, p *pod) {
@@ -68,6 +77,9 @@ func (j *judge) toldPod(old, p *pod) {
 		j.pods.set(old.UID, nil)
 		j.gone[old.UID] = old
 		j.binding.set(old.UID, nil)
+		if old.isPlaceholder() {
+			j.placeholderPods.set(old.Name, nil)
+		}
 		j.noteMember(old, nil)
 		if old.job.completed != 0 && !hosts(j.known(), old.job) {
 			j.w.history.gangs.set(old.job, nil)
@@ -78,8 +90,16 @@ func (j *judge) toldPod(old, p *pod) {
 	j.offered.set(p.UID, nil)
 	asked := j.binding.get(p.UID)
 	arrived := p.takesRoom() && (old == nil || old.node == "") && (asked == nil || asked.node != p.node)
-	if arrived && !p.isPlaceholder() || old != nil && old.size != p.size {
-		j.shock()
+	switch {
+	case p.isPlaceholder():
+		if j.placeholderPods.set(p.Name, p) == nil && arrived {
+			j.disturbed = append(j.disturbed, p.node)
+		}
+	case arrived || old != nil && !p.size.fitsIn(old.size):
+		j.disturbed = append(j.disturbed, p.node)
+		if wasWrittenOff := p.terminating() && p.deleted < j.w.now; j.w.berth.started || wasWrittenOff || !p.size.fitsIn(p.role.size) {
+			j.squeeze(p.job)
+		}
 	}
 	if !p.waits() {
 		j.binding.set(p.UID, nil)
@@ -100,7 +120,7 @@ func (j *judge) toldNode(old, n *node) {
 		}
 	}
 	if old != nil && (n == nil || !n.open() || !old.size.fitsIn(n.size)) {
-		j.excusePromises()
+		j.disturbed = append(j.disturbed, old.name)
 	}
 }
 
@@ -109,10 +129,11 @@ func (j *judge) toldQueues(file *queueFile) {
 	file = file.clone()
 	for i, q := range file.queues {
 		if q.removed {
-			file.queues[i].max = size{}
+			file.queues[i] = queue{path: q.path}
 			if j.queues != nil {
-				file.queues[i].max = j.queues.queues[i].max
+				file.queues[i] = j.queues.queues[i]
 			}
+			file.queues[i].removed = true
 		}
 		if since := j.w.history.drainingSince; !file.drains(q.path) {
 			delete(since, q.path)
@@ -120,7 +141,8 @@ func (j *judge) toldQueues(file *queueFile) {
 			since[q.path] = j.w.now
 		}
 	}
-	j.queues, j.quotaShock = file, j.w.now
+	j.noteLoweredLimits(file)
+	j.queues = file
 }
 
 // shown notes kube-scheduler's copy of a pod.
@@ -144,7 +166,6 @@ func (j *judge) done(effect engine.Effect, err error) {
 		j.binding.set(e.Pod.UID, nil)
 	case engine.EvictPod:
 		delete(j.evicting, e.Pod.UID)
-		j.refusedAt[e.Pod.UID] = j.w.now
 	}
 }
 
@@ -188,6 +209,7 @@ type step struct {
 
 func (j *judge) review(effects []engine.Effect, snapshot engine.Snapshot) {
 	s := &step{before: j.known(), bindingBefore: slices.Clone(j.binding.values), effects: effects, snapshot: snapshot}
+	j.countQuotaWaits()
 	for _, effect := range effects {
 		j.enter(s, effect)
 	}
@@ -206,7 +228,12 @@ func (j *judge) review(effects []engine.Effect, snapshot engine.Snapshot) {
 	j.checkRequiredNodes(s)
 	j.checkDraining(s)
 	j.checkEvictions(s)
-	j.previous = snapshot
+	j.checkPreemptHook(s)
+	j.noteQuotaWaits(s)
+	j.previous, j.disturbed, j.preemption = snapshot, nil, nil
+	if snapshot.PlaceholderPods == 0 {
+		j.placeholderPods = table[string, pod]{}
+	}
 }
 
 func (j *judge) enter(s *step, effect engine.Effect) {
@@ -220,10 +247,17 @@ func (j *judge) enter(s *step, effect engine.Effect) {
 			s.bound = append(s.bound, &p)
 		}
 		if p.job.isGang() {
-			j.w.history.record(p.job)
+			r := j.w.history.record(p.job)
+			r.began = cmp.Or(r.began, j.w.now)
 		}
-		if p.job.queue == "" {
-			j.excusePromises()
+		if p.job.kind == daemon {
+			j.disturbed = append(j.disturbed, e.Node)
+		}
+	case engine.CreatePlaceholderPod:
+		j.placeholderPods.set(e.Name, &pod{node: e.Node, size: sizeOf(e.Shape.Request.List())})
+	case engine.RecordEvent:
+		if e.Reason == "TimedOut" {
+			j.checkTimeout(j.find(e.Pod).job)
 		}
 	case engine.EvictPod:
 		j.evicting[e.Pod.UID], j.yielded[e.Pod.UID] = true, true
@@ -235,6 +269,9 @@ func (j *judge) enter(s *step, effect engine.Effect) {
 	}
 }
 
+// isRequired reports whether Berth can tell that a pod is a DaemonSet's.
+func (j *judge) isRequired(p *pod) bool { return j.daemonSets.get(p.job) != nil }
+
 // stays reports whether a pod runs and has not been asked to go.
 func (j *judge) stays(p *pod) bool { return p.runs() && !j.evicting[p.UID] }
 
@@ -245,10 +282,6 @@ func usedOn(pods []*pod, node string) size {
 
 func workOn(pods []*pod, node string) size {
 	return sum(pods, func(p *pod) bool { return p.node == node && !p.ended() && !p.isPlaceholder() })
-}
-
-func chargedTo(pods []*pod, q queue) size {
-	return sum(pods, func(p *pod) bool { return p.takesRoom() && q.contains(p.job.queue) })
 }
 
 func sum(pods []*pod, match func(*pod) bool) size {
@@ -275,4 +308,18 @@ func gangsOf(pods []*pod) []*job {
 		}
 	}
 	return jobs
+}
+
+// The views of a snapshot are zero if it has none of that name.
+
+func nodeView(s engine.Snapshot, name string) engine.NodeView {
+	return first(s.Nodes, func(view engine.NodeView) bool { return view.Name == name })
+}
+
+func gangView(s engine.Snapshot, name string) engine.GangView {
+	return first(s.Gangs, func(view engine.GangView) bool { return view.Name == name })
+}
+
+func queueView(s engine.Snapshot, path string) engine.QueueView {
+	return first(s.Queues, func(view engine.QueueView) bool { return view.Path == path })
 }

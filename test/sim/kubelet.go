@@ -11,6 +11,24 @@ import (
 // kubelets run the pods of every node.
 type kubelets struct{ w *world }
 
+func (k kubelets) isCutOff(p *pod) bool {
+	n := k.w.api.nodes.get(p.node)
+	return n != nil && n.unreachable
+}
+
+// isStuck reports whether a pod that is told to stop stays Terminating.
+func (k kubelets) isStuck(p *pod) bool { return p.job.hangs && !k.w.repaired || k.isCutOff(p) }
+
+// evictFromLostNode plays the taint manager, whose deletion no kubelet confirms.
+func (k kubelets) evictFromLostNode(p *pod) {
+	w := k.w
+	w.expected++
+	w.after(w.span(5*time.Second, 30*time.Second), func() {
+		w.expected--
+		w.api.delete(p.PodRef)
+	})
+}
+
 // admit starts a pod that has just been bound, or fails it if it overfills its
 // node. A pod on a node that is gone is left to the garbage collector.
 func (k kubelets) admit(p *pod) {
@@ -19,6 +37,8 @@ func (k kubelets) admit(p *pod) {
 	case n == nil:
 		k.collect(p)
 	case p.ended():
+	case n.unreachable:
+		k.evictFromLostNode(p)
 	case !p.size.fitsIn(w.api.free(n).plus(p.size)):
 		w.seen["pod overfills its node"]++
 		k.end(p.PodRef, v1.PodFailed, "OutOfResources")
@@ -29,7 +49,7 @@ func (k kubelets) admit(p *pod) {
 
 func (k kubelets) start(ref engine.PodRef) {
 	w, p := k.w, k.w.api.pod(ref)
-	if p == nil || !p.runs() {
+	if p == nil || !p.runs() || k.isCutOff(p) {
 		return
 	}
 	if !p.isPlaceholder() {
@@ -42,7 +62,7 @@ func (k kubelets) start(ref engine.PodRef) {
 }
 
 func (k kubelets) finish(ref engine.PodRef) {
-	if p := k.w.api.pod(ref); p != nil && p.runs() {
+	if p := k.w.api.pod(ref); p != nil && p.runs() && !k.isCutOff(p) {
 		k.end(ref, v1.PodSucceeded, "")
 	}
 }
@@ -58,6 +78,10 @@ func (k kubelets) end(ref engine.PodRef, phase v1.PodPhase, reason string) {
 func (k kubelets) stop(p *pod) {
 	w := k.w
 	w.after(w.span(0, p.job.grace), func() {
+		if k.isStuck(p) {
+			w.seen["pod is stuck Terminating"]++
+			return
+		}
 		k.end(p.PodRef, pick(w.dice, v1.PodFailed, v1.PodSucceeded), "")
 		w.after(w.delay(), func() { w.api.remove(p.PodRef) })
 	})

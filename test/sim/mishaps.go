@@ -9,7 +9,7 @@ import (
 // mishaps are what operators, users and hardware do to a cluster.
 func (w *world) mishaps() []func() {
 	return []func(){
-		w.addRandomNode, w.cordonNode, w.taintNode, w.resizeNode, w.deleteNode,
+		w.addRandomNode, w.cordonNode, w.taintNode, w.resizeNode, w.deleteNode, w.cutOffNode,
 		w.failPod, w.deletePod, w.deletePlaceholderPod, w.resizePod, w.cancelJob,
 		w.changeLimits, w.drainQueue, w.removeQueue, w.restartScheduler,
 	}
@@ -19,6 +19,7 @@ func (w *world) addNode(rack, pool string, capacity size) {
 	w.nodeCount++
 	n := &node{name: fmt.Sprintf("n%d", w.nodeCount), rack: rack, pool: pool, created: w.now, size: capacity}
 	w.log("api", "%v", n)
+	w.audit.upset()
 	w.api.nodes.put(n)
 }
 
@@ -32,6 +33,10 @@ func (w *world) workers() []*node {
 	return where(w.api.nodes.values, func(n *node) bool { return n.pool != "" })
 }
 
+func (w *world) reachable() []*node {
+	return where(w.workers(), func(n *node) bool { return !n.unreachable })
+}
+
 func (w *world) changeNode(change func(*node)) {
 	w.api.updateNode(pick(w.dice, w.workers()...).name, change)
 }
@@ -41,16 +46,34 @@ func (w *world) taintNode()  { w.changeNode(func(n *node) { n.tainted = !n.taint
 func (w *world) resizeNode() { w.changeNode(func(n *node) { n.size.cpu = w.between(2, 8) }) }
 
 func (w *world) deleteNode() {
-	if len(w.workers()) <= 2 {
+	if len(w.reachable()) <= 2 {
 		return
 	}
 	n := pick(w.dice, w.workers()...)
 	w.log("api", "%s is gone", n.name)
+	w.audit.upset()
 	w.api.nodes.remove(n.name)
 	for _, p := range w.api.podsOn(n.name) {
 		w.kubelets.collect(p)
 	}
 	for _, j := range where(w.jobs, func(j *job) bool { return j.node == n.name }) {
+		j.end("lost its node")
+	}
+}
+
+// cutOffNode makes a node unreachable until the cluster is repaired.
+func (w *world) cutOffNode() {
+	if nodes := w.reachable(); len(nodes) > 1 {
+		w.cutOff(pick(w.dice, nodes...).name)
+	}
+}
+
+func (w *world) cutOff(name string) {
+	w.api.updateNode(name, func(n *node) { n.unreachable = true })
+	for _, p := range w.api.podsOn(name) {
+		w.kubelets.evictFromLostNode(p)
+	}
+	for _, j := range where(w.jobs, func(j *job) bool { return j.node == name }) {
 		j.end("lost its node")
 	}
 }
@@ -62,7 +85,7 @@ func (w *world) withPod(match func(*pod) bool, do func(*pod)) {
 }
 
 func (w *world) failPod() {
-	w.withPod((*pod).runs, func(p *pod) { w.kubelets.end(p.PodRef, v1.PodFailed, "Error") })
+	w.withPod(func(p *pod) bool { return p.runs() && !w.kubelets.isCutOff(p) }, func(p *pod) { w.kubelets.end(p.PodRef, v1.PodFailed, "Error") })
 }
 
 func (w *world) deletePod() {
@@ -88,10 +111,15 @@ func (w *world) cancelJob() {
 	}
 	j := pick(w.dice, w.jobs...)
 	j.end("is cancelled")
-	if j.kind != daemon && w.chance(0.5) {
+	if j.node == "" && w.chance(0.5) {
 		j.resubmit()
 	}
 }
+
+var (
+	queuePaths = []string{"root.team", "root.team.x", "root.team.y", "root.b", "root.c"}
+	leafPaths  = queuePaths[1:]
+)
 
 // randomQueues sizes a tree to the cluster's CPUs.
 func (w *world) randomQueues() *queueFile {
@@ -101,7 +129,7 @@ func (w *world) randomQueues() *queueFile {
 	}
 	file := &queueFile{preemption: w.chance(0.7)}
 	share := size{cpu: pick(w.dice, 0, max(1, cpus/5))}
-	for _, path := range []string{"root.team", "root.team.x", "root.team.y", "root.b", "root.c"} {
+	for _, path := range queuePaths {
 		q := queue{path: path, guaranteed: share, max: size{cpu: pick(w.dice, 0, w.between(cpus/2, cpus)), gpu: pick(w.dice, 0, 0, 4)}}
 		for _, parent := range file.lineage(path) {
 			if parent.max.cpu > 0 {
@@ -113,11 +141,27 @@ func (w *world) randomQueues() *queueFile {
 		}
 		file.queues = append(file.queues, q)
 	}
+	w.addRandomLimits(file)
 	return file
+}
+
+// addRandomLimits limits one queue in each way, or none.
+func (w *world) addRandomLimits(file *queueFile) {
+	someQueue := func() *queue { return &file.queues[w.IntN(len(file.queues))] }
+	if w.chance(0.3) {
+		someQueue().maxApps = w.between(1, 3)
+	}
+	if q := someQueue(); w.chance(0.3) {
+		q.perUser.cpu, q.appsPerUser = w.between(2, 10), pick(w.dice, 0, 0, 1, 2)
+	}
+	if w.chance(0.2) {
+		someQueue().priorityFence = true
+	}
 }
 
 func (w *world) setQueues(file *queueFile) {
 	w.log("api", "%v", file)
+	w.audit.upset()
 	w.api.queues.put(file)
 }
 

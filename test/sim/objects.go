@@ -10,7 +10,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
 )
 
@@ -37,7 +39,8 @@ type pod struct {
 	message         string // and its message
 	phase           v1.PodPhase
 	reason          string
-	started         instant
+	preempted       bool // by kube-scheduler
+	bound, started  instant
 	deleted         instant // when its grace period ends; zero if not terminating
 }
 
@@ -82,11 +85,15 @@ func (p *pod) object() *v1.Pod {
 	if p.unscheduled != "" {
 		object.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: p.unscheduled, Message: p.message}}
 	}
+	if p.preempted {
+		object.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
+	}
 	if p.started != 0 {
 		object.Status.StartTime = new(timestamp(p.started))
 	}
 	if p.terminating() {
 		object.DeletionTimestamp = new(timestamp(p.deleted))
+		object.DeletionGracePeriodSeconds = object.Spec.TerminationGracePeriodSeconds
 	}
 	return &object
 }
@@ -100,13 +107,14 @@ type node struct {
 	created                   instant
 	size                      size
 	cordoned, tainted, marked bool
+	unreachable               bool
 }
 
 func (n *node) key() string { return n.name }
-func (n *node) open() bool  { return !n.cordoned && !n.tainted }
+func (n *node) open() bool  { return !n.cordoned && !n.tainted && !n.unreachable }
 
 func (n *node) String() string {
-	return fmt.Sprintf("%s %v %s %s", n.name, n.size, n.rack, n.pool) + setOnly("cordoned", n.cordoned, "tainted", n.tainted, "marked", n.marked)
+	return fmt.Sprintf("%s %v %s %s", n.name, n.size, n.rack, n.pool) + setOnly("cordoned", n.cordoned, "tainted", n.tainted, "marked", n.marked, "unreachable", n.unreachable)
 }
 
 func (n *node) object() *v1.Node {
@@ -121,6 +129,11 @@ func (n *node) object() *v1.Node {
 	}
 	if n.tainted {
 		object.Spec.Taints = []v1.Taint{{Key: "example.com/broken", Effect: v1.TaintEffectNoSchedule}}
+	}
+	if n.unreachable {
+		object.Spec.Taints = append(object.Spec.Taints,
+			v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoSchedule},
+			v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute})
 	}
 	if n.marked {
 		object.Annotations = map[string]string{engine.ReservedAnnotation: "true"}
@@ -144,3 +157,23 @@ func (b *budget) object() *policyv1.PodDisruptionBudget {
 		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(b.allowed)},
 	}
 }
+
+// podGroup is the coscheduling PodGroup of a job.
+type podGroup struct{ job *job }
+
+func (g *podGroup) key() string    { return g.job.name }
+func (g *podGroup) String() string { return "the PodGroup of " + g.job.name }
+
+func (g *podGroup) read() gang.PodGroup {
+	object := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"minMember": g.job.minimum()}}}
+	object.SetNamespace(userNamespace)
+	object.SetName(g.job.name)
+	apis := gang.PodGroupAPIs()
+	return apis[slices.IndexFunc(apis, func(api gang.PodGroupAPI) bool { return api.Dialect == gang.Coscheduling })].Read(object)
+}
+
+// daemonSet is the DaemonSet of a job.
+type daemonSet struct{ job *job }
+
+func (d *daemonSet) key() string    { return string(d.job.uid) }
+func (d *daemonSet) String() string { return "the DaemonSet of " + d.job.name }

@@ -11,6 +11,14 @@ type need struct {
 	size size
 }
 
+func sizeOfAll(needs []need) size {
+	var all size
+	for _, n := range needs {
+		all = all.plus(n.size)
+	}
+	return all
+}
+
 // bin is a node and its free room.
 type bin struct {
 	*node

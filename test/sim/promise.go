@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,9 +16,12 @@ type gangRecord struct {
 	seen, bound, succeeded []*pod
 	// lapsed: it lost a member before binding it, and the first promise with it.
 	lapsed bool
-	// excused: something beyond Berth may have taken the room that it held.
-	// That lasts until Berth claims to hold all of it again.
-	excused bool
+	// excused is what may have taken the room that it held, through no fault of
+	// Berth's. That lasts until Berth claims to hold all of it again.
+	excused excuse
+	// used are the excuses that have been counted for it.
+	used  []excuse
+	began instant // when Berth first asked to bind a member
 	// merged: Berth saw it run beside an earlier use of its name, as one gang.
 	merged bool
 	failed bool
@@ -38,10 +42,48 @@ func (h *history) record(gang *job) *gangRecord {
 	return h.gangs.get(gang)
 }
 
-func (j *judge) excusePromises() {
-	for _, r := range j.w.history.gangs.values {
-		r.excused = r.excused || len(r.bound) > 0 || hosts(j.binding.values, r.job)
+func (r *gangRecord) excuse(why excuse) {
+	r.excused = cmp.Or(r.excused, why)
+}
+
+// letsOff counts an excuse once for a gang, however many steps it lasts.
+func (j *judge) letsOff(r *gangRecord, e excuse, earned bool) bool {
+	if !slices.Contains(r.used, e) && j.w.excuses(e, earned) {
+		r.used = append(r.used, e)
 	}
+	return earned
+}
+
+// excuseLostRoom excuses the gangs that may have held room on a node which can
+// no longer give all that was held there.
+func (j *judge) excuseLostRoom(s *step) {
+	for _, name := range j.disturbed {
+		j.excuseHoldersOf(name, s, nodeTaken)
+	}
+	for _, p := range s.before {
+		if p.job.kind == daemon && p.waits() {
+			j.excuseHoldersOf(p.job.node, s, daemonWaits)
+		}
+	}
+}
+
+func (j *judge) excuseHoldersOf(name string, s *step, why excuse) {
+	n, held := j.nodes.get(name), amount(nodeView(j.previous, name).Held)
+	if held == (size{}) || n != nil && n.open() && held.fitsIn(j.roomOn(n, s.before)) {
+		return
+	}
+	for _, r := range j.w.history.gangs.values {
+		if holds, _ := openPlaceholders(j.previous, r.job); holds > 0 && (n == nil || r.job.pool == "" || r.job.pool == n.pool) {
+			r.excuse(why)
+		}
+	}
+}
+
+// roomOn is what a node has left for placeholders, at the least.
+func (j *judge) roomOn(n *node, pods []*pod) size {
+	required := sum(pods, func(p *pod) bool { return p.job.kind == daemon && p.job.node == n.name && p.waits() })
+	used := workOn(pods, n.name).most(amount(nodeView(j.previous, n.name).Used))
+	return n.size.minus(used).minus(required)
 }
 
 func withPod(pods []*pod, p *pod) []*pod {
@@ -61,9 +103,6 @@ func (j *judge) noteMember(old, p *pod) {
 	if p == nil {
 		latest = old
 	}
-	if latest.isPlaceholder() && (p == nil || p.ended()) {
-		j.excusePromises()
-	}
 	if !latest.job.isGang() {
 		return
 	}
@@ -77,7 +116,9 @@ func (j *judge) noteMember(old, p *pod) {
 		r.bound, r.succeeded = withPod(r.bound, latest), withPod(r.succeeded, latest)
 	case lost && old != nil && old.runs() && !j.yielded[old.UID]:
 		r.vacancies = append(r.vacancies, vacancy{old, j.w.now + replacementHold, j})
-		r.excused = r.excused || !j.leftRoom(old)
+		if !j.leftRoom(old) {
+			r.excuse(noRoomLeft)
+		}
 		fallthrough
 	default:
 		r.bound = withPod(r.bound, latest)
@@ -88,13 +129,19 @@ func (j *judge) noteMember(old, p *pod) {
 // it has not if its node is overfull, closed or gone.
 func (j *judge) leftRoom(p *pod) bool {
 	n := j.nodes.get(p.node)
-	return n != nil && n.open() && p.size.fitsIn(n.size.minus(usedOn(j.known(), n.name)))
+	if n == nil || !n.open() {
+		return false
+	}
+	pods, view := j.known(), nodeView(j.previous, n.name)
+	required := sum(pods, func(p *pod) bool { return p.job.kind == daemon && p.job.node == n.name && p.waits() })
+	taken := usedOn(pods, n.name).most(amount(view.Used).plus(amount(view.Held)).minus(p.size))
+	return p.size.fitsIn(n.size.minus(taken).minus(required))
 }
 
 // noteShape excuses a gang whose member needs more than was declared.
 func (j *judge) noteShape(p *pod) {
 	if p.job.isGang() && p.waits() && !p.size.fitsIn(p.role.declared) {
-		j.w.history.record(p.job).excused = true
+		j.w.history.record(p.job).excuse(largerThanDeclared)
 	}
 }
 
@@ -107,9 +154,7 @@ type promise struct {
 // promises lists what is owed after a step, and checks that the engine has a
 // placeholder for each part of it.
 func (j *judge) promises(s *step) []promise {
-	if slices.ContainsFunc(s.after, func(p *pod) bool { return p.job.kind == daemon && p.waits() }) {
-		j.excusePromises()
-	}
+	j.excuseLostRoom(s)
 	var firm []promise
 	for _, r := range j.w.history.gangs.values {
 		needs := j.owed(r, s)
@@ -120,8 +165,8 @@ func (j *judge) promises(s *step) []promise {
 		if held+wanted < len(needs) {
 			j.w.fail(endsOnce, "gang %s is owed room for %d members, but has %d placeholders", r.job.name, len(needs), held+wanted)
 		}
-		if r.excused = r.excused && wanted > 0; !r.excused {
-			firm = append(firm, promise{r, needs})
+		if !j.letsOff(r, r.excused, r.excused != "" && wanted > 0) {
+			r.excused, firm = "", append(firm, promise{r, needs})
 		}
 	}
 	return firm
@@ -142,7 +187,7 @@ func (j *judge) owed(r *gangRecord, s *step) []need {
 	if slices.ContainsFunc(members, func(p *pod) bool { return j.evicting[p.UID] }) {
 		r.lapsed, r.vacancies = true, nil
 	}
-	if r.merged || j.lostItsDriver(gang, members) || j.w.now >= gang.earliestTimeout() {
+	if j.w.now >= gang.earliestTimeout() || j.letsOff(r, sharesName, r.merged) || j.letsOff(r, driverGone, j.lostItsDriver(gang, members)) {
 		return nil
 	}
 	var needs []need
@@ -158,15 +203,16 @@ func (j *judge) seesNamesakeOf(gang *job) bool {
 }
 
 func (j *judge) neverBound(r *gangRecord, role *role) int {
-	wentUnseen := func(p *pod) bool { return j.pods.get(p.UID) == nil && !hasPod(r.bound, p) }
-	if r.lapsed || slices.ContainsFunc(r.seen, wentUnseen) { // while Berth was down
-		return 0
-	}
+	wentUnseen := func(p *pod) bool { return j.pods.get(p.UID) == nil && !hasPod(r.bound, p) } // while Berth was down
 	bound := r.bound
 	for _, p := range where(j.binding.values, func(p *pod) bool { return p.job == r.job }) {
 		bound = withPod(bound, p)
 	}
-	return max(0, role.min-count(bound, func(p *pod) bool { return p.role == role }))
+	missing := role.min - count(bound, func(p *pod) bool { return p.role == role })
+	if missing <= 0 || j.letsOff(r, memberLostEarly, r.lapsed || slices.ContainsFunc(r.seen, wentUnseen)) {
+		return 0
+	}
+	return missing
 }
 
 // vacant is 1 while a role waits for the replacement of a member, else 0.
@@ -181,13 +227,8 @@ func (j *judge) vacant(r *gangRecord, role *role, members []*pod) int {
 }
 
 func openPlaceholders(snapshot engine.Snapshot, gang *job) (held, wanted int) {
-	for _, view := range snapshot.Gangs {
-		if view.Name != gang.name {
-			continue
-		}
-		for _, g := range view.Groups {
-			held, wanted = held+g.Placeholders.Held, wanted+g.Placeholders.Waiting
-		}
+	for _, g := range gangView(snapshot, gang.name).Groups {
+		held, wanted = held+g.Placeholders.Held, wanted+g.Placeholders.Waiting
 	}
 	return held, wanted
 }

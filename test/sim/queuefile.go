@@ -16,6 +16,10 @@ type queueFile struct {
 type queue struct {
 	path              string
 	max, guaranteed   size
+	maxApps           int
+	perUser           size // each user's limit
+	appsPerUser       int
+	priorityFence     bool
 	draining, removed bool
 }
 
@@ -31,20 +35,19 @@ func (q queue) contains(path string) bool {
 	return ok && (rest == "" || rest[0] == '.')
 }
 
-// admits reports whether a request, on top of what is used, stays within max.
-func (q queue) admits(request, used size) bool {
-	within := func(request, used, limit int) bool { return request == 0 || limit == 0 || used+request <= limit }
-	return within(request.cpu, used.cpu, q.max.cpu) && within(request.gpu, used.gpu, q.max.gpu)
-}
-
 // lineage returns a queue and its ancestors.
 func (f *queueFile) lineage(path string) []queue {
 	return where(f.queues, func(q queue) bool { return q.contains(path) })
 }
 
-func (f *queueFile) leaf(path string) queue {
-	lineage := f.lineage(path)
-	return lineage[len(lineage)-1]
+// side returns the queues above one leaf that are not above another: those
+// below the point where the two paths part.
+func (f *queueFile) side(path, other string) []queue {
+	return where(f.queues, func(q queue) bool { return q.contains(path) && !q.contains(other) })
+}
+
+func (f *queueFile) queue(path string) *queue {
+	return &f.queues[slices.IndexFunc(f.queues, func(q queue) bool { return q.path == path })]
 }
 
 func (f *queueFile) drains(path string) bool {
@@ -64,15 +67,34 @@ func (f *queueFile) children(parent string) string {
 			continue
 		}
 		entry := fmt.Sprintf("name: %s, resources: {max: {%s}, guaranteed: {%s}}", name, amounts(q.max), amounts(q.guaranteed))
-		if q.draining {
-			entry += ", properties: {berth.dev/state: draining}"
-		}
+		entry += q.policies()
 		if children := f.children(q.path); children != "" {
 			entry += ", queues: [" + children + "]"
 		}
 		entries = append(entries, "{"+entry+"}")
 	}
 	return strings.Join(entries, ", ")
+}
+
+func (q queue) policies() string {
+	var text string
+	if q.maxApps > 0 {
+		text += fmt.Sprintf(", maxapplications: %d", q.maxApps)
+	}
+	if q.perUser != (size{}) || q.appsPerUser > 0 {
+		text += fmt.Sprintf(`, limits: [{users: ["*"], maxresources: {%s}, maxapplications: %d}]`, amounts(q.perUser), q.appsPerUser)
+	}
+	var properties []string
+	if q.draining {
+		properties = append(properties, "berth.dev/state: draining")
+	}
+	if q.priorityFence {
+		properties = append(properties, "priority.policy: fence")
+	}
+	if len(properties) > 0 {
+		text += ", properties: {" + strings.Join(properties, ", ") + "}"
+	}
+	return text
 }
 
 func amounts(s size) string {

@@ -8,15 +8,21 @@ import (
 	"github.com/berth/berth/internal/engine"
 )
 
-// simulate plays the scenario that a seed stands for: a storm of work and
-// faults, a calm in which all that can run must run, and a repair after which
-// nothing may be left.
+// simulate plays the scenario that a seed stands for: a storm of work and faults
+// if it is odd, or else a contest. A calm follows, in which all that can run must
+// run, and a repair after which nothing may be left.
 func simulate(seed uint64, trace io.Writer) (*world, error) {
 	w := newWorld(seed, trace)
 	w.stepLimit = 100_000
 	return w, w.play(func() {
-		w.setUp()
-		w.storm()
+		w.audit.enabled = true
+		w.chooseOptions()
+		if seed%2 == 1 {
+			w.setUp()
+			w.storm()
+		} else {
+			w.contest(contests[seed/2%uint64(len(contests))])
+		}
 		w.settle()
 		w.checkWaitingJobs()
 		w.repair()
@@ -25,10 +31,13 @@ func simulate(seed uint64, trace io.Writer) (*world, error) {
 	})
 }
 
-func (w *world) setUp() {
+func (w *world) chooseOptions() {
 	w.options.config.PlaceholderPodsAfter = pick(w.dice, 0, 10*time.Second, engine.Never)
 	w.options.config.MarkReservedNodes = w.chance(0.5)
 	w.options.webhook, w.options.keepsNominations, w.options.skipsBackOff = w.chance(0.3), w.chance(0.5), w.chance(0.7)
+}
+
+func (w *world) setUp() {
 	for range w.between(2, 8) {
 		w.addRandomNode()
 	}
@@ -66,6 +75,7 @@ func (w *world) storm() {
 	w.runUntil(w.now + length)
 	w.log("world", "the storm ends")
 	w.weather = calm()
+	w.audit.stormEnded()
 }
 
 // repair makes room for every job that the workload can make up.
@@ -76,6 +86,13 @@ func (w *world) repair() {
 		file.queues[i] = queue{path: q.path}
 	}
 	w.setQueues(file)
+	w.repaired = true
+	for _, n := range where(w.api.nodes.values, func(n *node) bool { return n.unreachable }) {
+		w.api.updateNode(n.name, func(n *node) { n.unreachable = false })
+	}
+	for _, p := range where(w.api.pods.values, (*pod).terminating) {
+		w.kubelets.stop(p)
+	}
 	if len(w.jobs) == 0 {
 		return
 	}

@@ -64,6 +64,7 @@ func (r roster) move(p *pod, node string) bool {
 func (w *world) startScheduler() {
 	s := &scheduler{w: w, tenants: newRoster(), nominees: newRoster()}
 	w.scheduler = s
+	w.audit.upset()
 	s.nodes = w.api.nodes.watch(w, &s.stopped, func(_, _ *node) { s.clusterEvent() })
 	w.api.pods.watch(w, &s.stopped, byUID(s.podChanged))
 }

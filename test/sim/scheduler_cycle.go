@@ -59,8 +59,11 @@ func (s *scheduler) sample(p *pod) []string {
 // fits runs the in-tree filters.
 func (s *scheduler) fits(p *pod, n *node, tenants []*pod) bool {
 	crowded := p.job.apart && (hosts(tenants, p.job) || hosts(s.rivals(p, n), p.job))
-	return p.job.runsOn(n) && !crowded && s.hasRoom(p, n, tenants)
+	portTaken := p.job.hostPort && slices.ContainsFunc(slices.Concat(tenants, s.rivals(p, n)), holdsPort)
+	return p.job.runsOn(n) && !crowded && !portTaken && s.hasRoom(p, n, tenants)
 }
+
+func holdsPort(p *pod) bool { return p.job.hostPort }
 
 func (s *scheduler) hasRoom(p *pod, n *node, tenants []*pod) bool {
 	return p.size.fitsIn(n.size.minus(total(tenants)).minus(total(s.rivals(p, n))))
@@ -111,7 +114,7 @@ func (s *scheduler) assume(e *entry, node string) {
 		w.after(w.delay(), func() { c.finish(false) })
 		return
 	}
-	arrival := w.delay()
+	arrival := w.delay() + e.pod.job.provisioning
 	w.after(arrival, func() {
 		if w.berth.bind(c); s.stopped {
 			w.berth.hangUp(c)

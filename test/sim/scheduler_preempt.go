@@ -33,6 +33,8 @@ func (s *scheduler) preempt(p *pod, refused []string) string {
 	s.w.seen["kube-scheduler preempts"]++
 	for _, t := range s.tenants.on[node] {
 		if slices.Contains(candidates[node], t.UID) {
+			s.w.audit.preempted(t, p.job)
+			s.w.api.update(t.PodRef, func(p *pod) { p.preempted = true })
 			s.w.api.delete(t.PodRef)
 		}
 	}

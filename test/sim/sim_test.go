@@ -20,10 +20,12 @@ var (
 	firstSeed = flag.Uint64("sim.from", 1, "the first seed of TestSeeds")
 	stepGoal  = flag.Int("sim.steps", 0, "TestSeeds runs more seeds until the engine has taken this many steps")
 	failLimit = flag.Int("sim.failures", 3, "TestSeeds stops after this many failures")
+	seedCount = flag.Int("sim.seeds", fixedSeeds, "TestSeeds runs at least this many seeds")
+	brief     = flag.Bool("sim.brief", false, "TestSeeds prints no trace of a failure")
 	replay    = flag.Uint64("sim.seed", 0, "TestSeeds runs only this seed, and prints its whole trace")
 )
 
-const fixedSeeds = 150
+const fixedSeeds = 240
 
 // campaign hands out seeds, and adds up their runs.
 type campaign struct {
@@ -35,7 +37,7 @@ type campaign struct {
 func (c *campaign) next() (seed uint64, ok bool) {
 	c.Lock()
 	defer c.Unlock()
-	if c.runs >= fixedSeeds && c.steps >= *stepGoal || c.failures >= *failLimit {
+	if c.runs >= *seedCount && c.steps >= *stepGoal || c.failures >= *failLimit {
 		return 0, false
 	}
 	c.runs++
@@ -86,6 +88,10 @@ func runSeed(t *testing.T, seed uint64) (*world, error) {
 	defer hung.Stop()
 	w, err := simulate(seed, nil)
 	if err != nil {
+		if *brief {
+			t.Errorf("seed %d: %v", seed, err)
+			return w, err
+		}
 		lines := traceOf(seed)
 		t.Errorf("seed %d: %v\nreplay: go test ./test/sim -run TestSeeds -sim.seed %d\n%s",
 			seed, err, seed, strings.Join(lines[max(0, len(lines)-40):], "\n"))
@@ -106,6 +112,8 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"draining queue refuses", "pod binds in a draining queue", "kube-scheduler preempts",
 		"Berth is killed", "attempt dies after filter", "bind call hangs up", "write fails", "Berth nominates a node",
 		"effect.CreatePlaceholderPod", "effect.EvictPod", "effect.LiftGate", "effect.MarkNode", "effect.PatchPod",
+		"pod is stuck Terminating", "first in line outlasts those before it", "job waits at a standstill", "reason is verified", "restart is compared",
+		"Berth preempts", "victim is shown to be needed", "gang has lost a member to preemption", "preemptor ends a gang's round",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("no run had %q", what)

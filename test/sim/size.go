@@ -21,6 +21,8 @@ func (s size) least(t size) size {
 	return size{min(s.cpu, t.cpu), min(s.gpu, t.gpu), min(s.pods, t.pods)}
 }
 
+func (s size) most(t size) size { return s.plus(t).minus(s.least(t)) }
+
 // fitsIn ignores the resources that s does not use.
 func (s size) fitsIn(room size) bool {
 	return s.cpu <= max(0, room.cpu) && s.gpu <= max(0, room.gpu) && s.pods <= max(0, room.pods)

@@ -50,3 +50,11 @@ func count[T any](items []T, match func(T) bool) int {
 	}
 	return n
 }
+
+// first returns the zero value if no item matches.
+func first[T any](items []T, match func(T) bool) (found T) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return found
+}

@@ -30,7 +30,7 @@ func (j *job) newPod(name string, r *role, owner *metav1.OwnerReference) *pod {
 
 func (j *job) owner() *metav1.OwnerReference {
 	switch {
-	case j.kind == daemon:
+	case j.kind == daemon || j.impostor:
 		return &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "DaemonSet", Name: j.name, UID: j.uid, Controller: new(true)}
 	case j.controlled:
 		return &metav1.OwnerReference{APIVersion: "batch/v1", Kind: "Job", Name: j.name, UID: j.uid, Controller: new(true)}
@@ -44,11 +44,13 @@ func (j *job) selector() *metav1.LabelSelector {
 
 func (j *job) labels() map[string]string {
 	labels := map[string]string{jobLabel: j.name, "berth.dev/queue": j.queue}
-	if j.isGang() {
+	switch {
+	case j.usesPodGroup:
+		labels["scheduling.x-k8s.io/pod-group"] = j.name
+	case j.kind == labelled:
+		labels["berth.dev/gang"], labels["berth.dev/min-members"] = j.name, strconv.Itoa(j.minimum())
+	case j.declares():
 		labels["berth.dev/gang"] = j.name
-	}
-	if j.kind == labelled {
-		labels["berth.dev/min-members"] = strconv.Itoa(j.minimum())
 	}
 	return patched(labels, nil)
 }
@@ -92,6 +94,7 @@ func (j *job) taskGroups() string {
 func (j *job) podSpec() v1.PodSpec {
 	podSpec := v1.PodSpec{
 		SchedulerName:                 j.scheduler,
+		ServiceAccountName:            j.user,
 		Priority:                      &j.priority,
 		Containers:                    []v1.Container{{Name: "main"}},
 		TerminationGracePeriodSeconds: new(int64(j.grace.Seconds())),
@@ -109,7 +112,10 @@ func (j *job) podSpec() v1.PodSpec {
 	if j.pool != "" {
 		podSpec.NodeSelector = map[string]string{poolLabel: j.pool}
 	}
-	if j.kind == daemon {
+	if j.hostPort {
+		podSpec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+	}
+	if j.node != "" {
 		podSpec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 	}
 	return podSpec
@@ -117,7 +123,7 @@ func (j *job) podSpec() v1.PodSpec {
 
 func (j *job) affinity() *v1.Affinity {
 	switch {
-	case j.kind == daemon:
+	case j.node != "":
 		pin := v1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{j.node}}
 		terms := []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{pin}}}
 		return &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}}

@@ -11,11 +11,12 @@ func (w *world) randomSpec(number int) spec {
 		name:      fmt.Sprintf("j%d", number),
 		kind:      pick(w.dice, plain, plain, plain, labelled, labelled, labelled, declared, driven, driven, daemon),
 		scheduler: ourScheduler,
-		queue:     pick(w.dice, "root.team.x", "root.team.y", "root.b", "root.c"),
+		queue:     pick(w.dice, leafPaths...),
+		user:      pick(w.dice, "amy", "bob"),
 		grace:     pick(w.dice, 0, 2*time.Second, 30*time.Second),
 		jitter:    pick(w.dice, 0, 10*time.Second),
 
-		controlled: w.chance(0.6), replacesEarly: w.chance(0.5), reusesNames: w.chance(0.3),
+		controlled: w.chance(0.6), replacesEarly: w.chance(0.5), reusesNames: w.chance(0.3), hangs: w.chance(0.05),
 	}
 	switch s.kind {
 	case plain:
@@ -27,6 +28,9 @@ func (w *world) randomSpec(number int) spec {
 	}
 	if s.queue != "" {
 		w.addPolicies(&s)
+	}
+	if s.kind == plain && s.queue != "" && w.chance(0.1) {
+		w.makeImpostor(&s)
 	}
 	return s
 }
@@ -55,9 +59,17 @@ func (w *world) shapeDaemon(s *spec) {
 	r := w.randomRole("pod", 1)
 	r.size = size{cpu: w.between(1, 2), pods: 1}
 	s.roles, s.queue, s.controlled = []*role{r}, "", true
-	s.node = pick(w.dice, w.workers()...).name
+	s.node = pick(w.dice, w.reachable()...).name
 	s.scheduler = pick(w.dice, ourScheduler, ourScheduler, otherProfile, otherScheduler)
 	s.priority = pick[int32](w.dice, 0, 0, 10*highPriority)
+}
+
+func (w *world) makeImpostor(s *spec) {
+	s.impostor, s.controlled, s.pool, s.volumeRack = true, true, "", ""
+	s.node = pick(w.dice, w.reachable()...).name
+	r := s.roles[0]
+	r.size = size{cpu: w.between(1, 2), pods: 1}
+	r.declared = r.size
 }
 
 func (w *world) shapeGang(s *spec) {
@@ -79,6 +91,7 @@ func (w *world) shapeGang(s *spec) {
 	if w.chance(0.4) {
 		s.timeout, s.onTimeout = pick(w.dice, 10*time.Second, 30*time.Second, 2*time.Minute), pick(w.dice, "retry", "fail", "run")
 	}
+	s.usesPodGroup = s.kind == labelled && w.chance(0.25)
 	s.apart = s.kind == labelled && !mixed && w.chance(0.15)
 	s.oneRack = w.chance(0.12)
 	s.preferRack = !s.oneRack && w.chance(0.12)

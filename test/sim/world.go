@@ -24,15 +24,17 @@ type world struct {
 	scheduler *scheduler
 	berth     *berth
 	history   history
+	audit     *auditor
 
 	jobs         []*job // that have not ended
 	expected     int    // jobs yet to be submitted
 	lastProgress instant
+	repaired     bool
 	nodeCount    int
 	lastCall     engine.CallID
 
 	steps, stepLimit int
-	seen             map[string]int // how often each notable thing happened
+	seen             map[string]int // how often each notable thing happened, and each excuse was used
 	trace            io.Writer      // nil for none
 }
 
@@ -50,6 +52,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	w := &world{dice: newDice(seed), weather: calm(), history: newHistory(), seen: map[string]int{}, trace: trace}
 	w.now = time.Second
 	w.api, w.kubelets = &apiServer{w: w}, kubelets{w}
+	w.audit = &auditor{w: w}
 	w.options.sample = 100
 	w.options.config = engine.Config{Namespace: berthNamespace, SchedulerNames: []string{ourScheduler}}
 	return w
@@ -82,6 +85,7 @@ const (
 	evictions     rule = "eviction"
 	topology      rule = "topology"
 	timeouts      rule = "timeout"
+	restarts      rule = "P8"
 	contract      rule = "contract"
 )
 

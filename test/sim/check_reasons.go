@@ -1,0 +1,56 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/engine"
+)
+
+// checkReason is P7 in an idle cluster: the reason is on the pod, and it is true.
+func (w *world) checkReason(p *pod, why engine.Explanation) {
+	j := p.job
+	if j.queue == "" {
+		return
+	}
+	w.require(why.Waiting && why.Reason != "", reasons, "%v waits, and Berth does not say why: %+v", p, why)
+	needs := nextNeeds(j, w.api.podsOf(j))
+	bins := w.binsBeside(w.api.pods.values)
+	if visible := j.withoutHiddenNeeds(); j.hasHiddenNeeds() && w.excuses(hiddenNeeds, w.hasRoom(visible, nextNeeds(visible, w.api.podsOf(j)), bins)) {
+		return
+	}
+	says := func(words string) bool { return strings.Contains(why.Reason, words) }
+	var isTrue bool
+	switch {
+	case says("not holding it back"): // then kube-scheduler's own event must name the cause
+		isTrue = p.unscheduled != "" && p.message == notForRoom
+	case says("draining") || says("does not exist"):
+		isTrue = w.isTurnedAway(j)
+	case says("members exist"):
+		isTrue = w.lacksMembers(j)
+	case says("set aside"):
+		isTrue = len(w.waitingJobs()) > 1 && why.LacksIn != ""
+	case says("queue root"):
+		named := func(l limit) bool { return says("queue "+l.path) && l.perUser == says("user ") }
+		isTrue = slices.ContainsFunc(w.limitsInTheWay(j, needs, w.api.pods.values), named)
+	case says("even if they were empty"):
+		staying := where(w.api.pods.values, func(p *pod) bool { return p.job.kind == daemon || p.job == j && p.runs() })
+		isTrue = !w.hasRoom(j, needs, w.binsBeside(staying))
+	case says("stuck terminating"):
+		staying := where(w.api.pods.values, func(p *pod) bool { return p.job.kind == daemon || p.job == j || p.terminating() })
+		isTrue = slices.ContainsFunc(staying, (*pod).terminating) && !w.hasRoom(j, needs, w.binsBeside(staying))
+	case says("for room"):
+		isTrue = !w.hasRoom(j, needs, bins)
+	}
+	w.seen["reason is verified"]++
+	w.require(isTrue, reasons, "%v is told what is not so: %s", p, why.Reason)
+	if event := w.audit.events[p.UID]; !says("not holding it back") {
+		w.require(event == why.Reason, reasons, "the last event on %v says %q, but the reason is %q", p, event, why.Reason)
+	}
+}
+
+func (j *job) withoutHiddenNeeds() *job {
+	visible := *j
+	visible.volumeRack, visible.hostPort = "", false
+	return &visible
+}

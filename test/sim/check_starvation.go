@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// stakeWithin is how long the first in line may take to keep room from others.
+	stakeWithin = 5 * time.Second
+	// startWithin is how long it may take to start once the room is there.
+	startWithin = 20 * time.Second
+	// stuckWithin is how long past its grace period a pod may be expected to go.
+	stuckWithin = time.Minute
+)
+
+// turn is a job's time as first in line.
+type turn struct {
+	job   *job
+	since instant
+	// cleared is when the last pod that was there before it had ended.
+	cleared instant
+	// hadQuota is set once one generation of pods has ended, and freed its quota.
+	hadQuota bool
+}
+
+// checkTurns is P6 in a busy cluster: the first in line starts once the pods
+// that were there before it have ended, however much younger work there is.
+func (a *auditor) checkTurns() {
+	w := a.w
+	waiting := where(w.api.pods.values, func(p *pod) bool { return p.waits() && !p.isPlaceholder() })
+	for _, j := range w.jobs {
+		ahead := func(p *pod) bool { return p.job != j && a.mayOvertake(p, j) }
+		// A stake lapses at the timeout, and Berth may choose nodes that hidden needs rule out.
+		mayLapse := w.now >= j.earliestTimeout() || j.hasHiddenNeeds()
+		switch t := a.turns.get(j); {
+		case j.queue == "" || mayLapse || !hosts(waiting, j) || slices.ContainsFunc(waiting, ahead) || !w.mayAsk(j):
+			a.turns.set(j, nil)
+		case t == nil:
+			a.turns.set(j, &turn{job: j, since: w.now})
+		default:
+			a.checkTurn(t)
+		}
+	}
+}
+
+func (a *auditor) checkTurn(t *turn) {
+	w := a.w
+	earlier := a.podsBefore(t)
+	for _, p := range earlier {
+		stuck := p.terminating() && w.now > p.deleted+stuckWithin
+		if stuck && t.since < p.deleted+stuckWithin {
+			t.since = w.now // it may have waited for this pod until now
+		}
+		if !stuck {
+			return
+		}
+	}
+	switch {
+	case w.now < t.since+stakeWithin || !w.couldStart(t.job, earlier):
+	case t.cleared == 0:
+		t.cleared = w.now
+		w.seen["first in line outlasts those before it"]++
+	case w.now < t.cleared+startWithin:
+	case !t.hadQuota && len(w.berth.judge.queues.limitsOn(t.job)) > 0:
+		*t = turn{job: t.job, since: w.now, hadQuota: true} // nodes are reserved only now
+	default:
+		w.fail(promptness, "%s has been first in line since %.3f, and all that ran then had ended by %.3f, but it starves", t.job.name, t.since.Seconds(), t.cleared.Seconds())
+	}
+}
+
+func (a *auditor) podsBefore(t *turn) []*pod {
+	return where(a.w.api.pods.values, func(p *pod) bool { return p.takesRoom() && !p.isPlaceholder() && p.bound <= t.since+stakeWithin })
+}
+
+// noteOvertaking ends the turns of those that a newly bound pod had a right to pass.
+func (a *auditor) noteOvertaking(p *pod) {
+	for _, t := range slices.Clone(a.turns.values) {
+		if p.job == t.job || a.mayOvertake(p, t.job) || a.backfills(p, t) {
+			a.turns.set(t.job, nil)
+		}
+	}
+}
+
+// mayOvertake reports whether a pod may go before a job that waits.
+func (a *auditor) mayOvertake(p *pod, j *job) bool {
+	w, other := a.w, p.job
+	file := w.berth.judge.queues
+	oldest := first(w.api.pods.values, func(p *pod) bool { return p.job == j && p.waits() })
+	if oldest == nil || other.queue == "" || other.priority > j.priority || file.order(other, j) > 0 || p.created <= oldest.created+time.Second {
+		return true
+	}
+	// A gang that runs, and an application that has its place, go on.
+	countsApps := slices.ContainsFunc(file.limitsOn(j), func(l limit) bool { return l.apps > 0 })
+	if other.kind == driven || other.began != 0 && other.began < w.now-time.Second && (other.isGang() || countsApps) {
+		return true
+	}
+	// Another queue goes first if it has the lower share, which it cannot have beside none.
+	side := file.side(j.queue, other.queue)
+	return len(side) > 0 && usedIn(side[0], w.api.pods.values) != size{}
+}
+
+// backfills reports whether a pod is sure to end before some pod that the job waits for is.
+func (a *auditor) backfills(p *pod, t *turn) bool {
+	latestEnd := func(p *pod) instant { return max(p.bound, p.started) + p.job.deadline + p.job.grace }
+	return p.job.deadline > 0 && slices.ContainsFunc(a.podsBefore(t), func(earlier *pod) bool {
+		return max(earlier.deleted, latestEnd(earlier))+stakeWithin >= latestEnd(p)
+	})
+}

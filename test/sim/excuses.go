@@ -1,0 +1,40 @@
+package sim
+
+// excuse is a reason for which a check lets Berth off. Every use is counted,
+// so that an excuse which swallows its check shows.
+type excuse string
+
+const (
+	// Room that is owed to a gang, and not held.
+	restarted          excuse = "Berth has restarted since it last held all of a gang's room"
+	nodeTaken          excuse = "a node with held room was closed, shrunk or overfilled"
+	daemonWaits        excuse = "a DaemonSet's pod needs held room"
+	noRoomLeft         excuse = "a member left no room for its replacement"
+	largerThanDeclared excuse = "a member is larger than declared"
+	sharesName         excuse = "a gang ran beside an earlier use of its name"
+	memberLostEarly    excuse = "a gang lost a member before it was whole"
+
+	// A start that is not whole, and a binding past a limit.
+	gangResumes   excuse = "a completing gang still holds room for each member"
+	driverGone    excuse = "executors have outlived the driver that declared them"
+	keepsItsPlace excuse = "a job had started before its limit was passed"
+
+	// Evictions.
+	finishesGang excuse = "an eviction takes what is left of a gang"
+	budgetHolds  excuse = "a disruption budget keeps what is left of a gang"
+	roomWasTaken excuse = "room that was freed for a job went to one with a right to it"
+	hiddenNeeds  excuse = "a job needs what Berth cannot see"
+
+	// Waiting, and restarts.
+	nodeIsBack     excuse = "a new Berth cannot tell that a pod's node was unreachable"
+	keptForAnother excuse = "what a job could take is kept for another that waits"
+)
+
+// excuses counts a use of the excuse if it is earned. Ask only once the check
+// would otherwise apply.
+func (w *world) excuses(e excuse, earned bool) bool {
+	if earned {
+		w.seen["excuse: "+string(e)]++
+	}
+	return earned
+}
