@@ -78,8 +78,8 @@ func TestAPendingPlaceholderPodAsksForWhatItsMemberWould(t *testing.T) {
 		if got := gang.ShapeOf(pod); got.Key() != shape.Key() {
 			t.Errorf("shape = %q, want %q", got.Key(), shape.Key())
 		}
-		if pod.Spec.NodeName != "" || pod.Spec.PriorityClassName != "" {
-			t.Errorf("node %q and class %q, want neither", pod.Spec.NodeName, pod.Spec.PriorityClassName)
+		if pod.Spec.NodeName != "" || pod.Spec.PriorityClassName != "high" {
+			t.Errorf("node %q and class %q, want no node and the gang's class", pod.Spec.NodeName, pod.Spec.PriorityClassName)
 		}
 	}
 }
