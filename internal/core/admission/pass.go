@@ -182,6 +182,7 @@ func (w *waiter) lacksMoreThanRoom() bool {
 }
 
 func (w *waiter) admit() {
+	w.Earned = !w.lapsesAt.IsZero() || w.IsEvicting() || w.IsPromised()
 	w.leaveLine()
 	w.Indivisible = false
 	if !w.IsForming() {

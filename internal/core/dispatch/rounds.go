@@ -54,6 +54,15 @@ func isBindingVolumes(p *workload.Pod) bool {
 	return p != nil && p.HasClaims && p.Stage == workload.Filtered && !p.PassedAt.IsZero()
 }
 
+// stallOf returns how long a round may go without progress. One on earned room
+// outlasts kube-scheduler's back-off from the first try, or the wait was in vain.
+func stallOf(r *workload.Request) time.Duration {
+	if r.Earned {
+		return workload.LongestStall
+	}
+	return min(workload.StallLimit+stallStep*time.Duration(r.Failures), workload.LongestStall)
+}
+
 // roundDeadline is unset if the request awaits nobody.
 func (d *Dispatcher) roundDeadline(r *workload.Request) time.Time {
 	var awaited, hurried bool
@@ -68,7 +77,7 @@ func (d *Dispatcher) roundDeadline(r *workload.Request) time.Time {
 			lastQueued = clock.Later(lastQueued, p.QueuedAt)
 		}
 	}
-	switch stall := min(workload.StallLimit+stallStep*time.Duration(r.Failures), workload.LongestStall); {
+	switch stall := stallOf(r); {
 	case !awaited:
 		return time.Time{}
 	case !hurried:

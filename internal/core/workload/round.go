@@ -26,6 +26,8 @@ type Round struct {
 	Heard bool
 	// AfterEvicting is set if others were evicted to make its room.
 	AfterEvicting bool
+	// Earned is set if its room or quota was drained or evicted for.
+	Earned bool
 }
 
 // BackOff keeps a request that kube-scheduler cannot place from blocking others.
