@@ -50,6 +50,7 @@ func (c *core) repairNode(n *ledger.Node) {
 	c.workloads.DaemonSets.Resize(n)
 	c.admitter.CheckReservation(n)
 	c.admitter.DisplaceFrom(n)
+	c.admitter.KeepPromisesOn(n)
 	c.nodeMarks.Sync(n)
 }
 

@@ -78,12 +78,7 @@ func (v View) AwaitsVictims() bool {
 	if !n.Exists() {
 		return false
 	}
-	var going resources.Vector
-	for entry := range n.Entries(ledger.Running, ledger.Pinned, ledger.Dismissed) {
-		if entry.IsGoing(v.admitter.Clock.Now()) {
-			going = going.Add(entry.Room())
-		}
-	}
+	going := v.admitter.goingOn(n)
 	return !going.IsZero() && v.request.Single.Size.FitsIn(v.Room(n).Add(going))
 }
 
