@@ -1,6 +1,10 @@
 package queues
 
-import "github.com/berth/berth/internal/resources"
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/resources"
+)
 
 // Limit names a bound other than a queue's maximum: a queue's maxapplications,
 // or what one user or group may have in it.
@@ -65,4 +69,26 @@ func (s *Aside) check(name Limit, u usage, bounds *limit, a *Account, request re
 		return &short
 	}
 	return nil
+}
+
+// FitsBeside reports whether request would keep every maximum and limit if
+// nothing were charged but these amounts.
+func (a *Account) FitsBeside(charges map[*Account]resources.Vector, request resources.Vector) bool {
+	fits := func(most quota, maxApplications int, counts func(*Account) bool) bool {
+		var others usage
+		for other, charge := range charges {
+			if other != a && counts(other) {
+				others.add(charge, 1)
+			}
+		}
+		return most.holds(others.used.Add(charges[a]), request) && (a.running() > 0 || !others.isFull(maxApplications))
+	}
+	for q := a.queue; q != nil; q = q.parent {
+		if !fits(q.settings.Max, q.settings.MaxApplications, func(other *Account) bool { return q.Contains(other.queue) }) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(a.meters, func(m *meter) bool {
+		return !fits(m.limit.Max, m.limit.MaxApplications, func(other *Account) bool { return slices.Contains(other.meters, m) })
+	})
 }

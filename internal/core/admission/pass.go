@@ -25,7 +25,9 @@ type pass struct {
 	shown map[*queues.Queue]resources.Vector
 	// gangAhead has the queues in which a gang that could start is waiting.
 	gangAhead map[*queues.Queue]bool
-	searches  int
+	// stuck is the quota of the pods that are stuck terminating, once it is needed.
+	stuck    map[*queues.Account]resources.Vector
+	searches int
 	// firstHasLeft is set once the first in line has been admitted. The next
 	// pass fills its place, so that the place goes by queue order.
 	firstHasLeft bool
@@ -218,7 +220,7 @@ func (p *pass) waitForQuota(w *waiter) {
 	if !w.IsEvicting() {
 		w.unreserve()
 	}
-	if shortage.Never || !w.fitsCluster() {
+	if shortage.Never || !w.fitsCluster() || p.needsStuckQuota(w) {
 		return
 	}
 	if shortage.Kind == queues.OverMax {

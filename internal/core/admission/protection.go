@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/workload"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
@@ -123,6 +124,20 @@ func (w *waiter) setQuotaAside() {
 			a.aside[q] = demand
 		}
 	}
+}
+
+// needsStuckQuota reports whether a request would still lack quota once every
+// pod that can end has. Setting any aside for it would be in vain.
+func (p *pass) needsStuckQuota(w *waiter) bool {
+	if p.stuck == nil {
+		p.stuck = map[*queues.Account]resources.Vector{}
+		for entry := range p.Ledger.Leaving() {
+			if b := entry.Booking(); b.Kind == ledger.Stuck && !b.Charge.IsZero() {
+				p.stuck[b.Account] = p.stuck[b.Account].Add(b.Charge)
+			}
+		}
+	}
+	return len(p.stuck) > 0 && !w.App.Account.FitsBeside(p.stuck, w.Demand())
 }
 
 // shortageOf counts what is set aside as taken. None is kept
