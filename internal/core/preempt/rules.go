@@ -176,11 +176,16 @@ func (s *search) mayUse(n *ledger.Node) bool {
 }
 
 // evictsPast reports whether the request may evict on a node that is reserved
-// for one that is ahead of it only by age, and would never evict there itself.
+// for another, to whom it leaves what has drained. That one is ahead only by age
+// and would never evict there itself, or only a crowded parent shields it.
 func (s *search) evictsPast(owner *workload.Request) bool {
 	r := s.request
-	if owner == nil || !owner.NeverPreempts || owner.IsAhead() {
+	if owner == nil || owner.IsAhead() || r.Outranks(owner) {
 		return false
 	}
-	return !r.Outranks(owner) && queues.ComparePriority(r.App.Queue(), r.Priority, owner.App.Queue(), owner.Priority) >= 0
+	if owner.NeverPreempts {
+		return queues.ComparePriority(r.App.Queue(), r.Priority, owner.App.Queue(), owner.Priority) >= 0
+	}
+	isShielded := s.crowded != nil && s.mayHaveGrounds(owner.App, owner.Priority) && !s.hasGrounds(owner.App, owner.Priority)
+	return isShielded && !owner.App.Queue().WithinGuarantee(owner.Demand())
 }
