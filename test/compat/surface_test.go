@@ -80,7 +80,7 @@ func commandLine(t *testing.T, command string) []string {
 	names := []string{"command " + command}
 	above, flags, _ := strings.Cut(string(help), "\nFlags:")
 	for _, match := range flagInHelp.FindAllStringSubmatch(flags, -1) {
-		for _, spelling := range strings.Fields(match[1] + " " + match[2]) {
+		for spelling := range strings.FieldsSeq(match[1] + " " + match[2]) {
 			names = append(names, "flag "+command+" "+spelling)
 		}
 	}
