@@ -27,14 +27,16 @@ type waiter struct {
 	request resources.Vector
 }
 
-// Keep sets a request aside under a limit, unless another already is.
-func (s *Aside) Keep(limit Limit, account *Account, request resources.Vector) {
+// Keep sets a request aside under a limit, unless another already is. It reports whether it did.
+func (s *Aside) Keep(limit Limit, account *Account, request resources.Vector) bool {
 	if s.kept == nil {
 		s.kept = map[Limit]waiter{}
 	}
-	if _, taken := s.kept[limit]; !taken {
+	_, taken := s.kept[limit]
+	if !taken {
 		s.kept[limit] = waiter{account, request}
 	}
+	return !taken
 }
 
 // Check returns nil if the account's limits have room for request beside what is kept.

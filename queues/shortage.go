@@ -57,6 +57,21 @@ func (s *Shortage) Reason() string {
 	return fmt.Sprintf("%s has too little %s left under its limit in queue %s", s.holder, s.Resource, path)
 }
 
+// IsOfQueueUse reports whether the shortage ends exactly when the queue's use of
+// the resource has fallen by Missing. That is not so for a limit on users or applications.
+func (s *Shortage) IsOfQueueUse() bool { return s.Resource != "" && s.holder == holder{} }
+
+// Ceiling returns the highest queue that sets the account a maximum or a limit,
+// or nil. No charge outside it can change what Check says.
+func (a *Account) Ceiling() (highest *Queue) {
+	for q := a.queue; q != nil; q = q.parent {
+		if s := &q.settings; len(s.Max)+len(s.Limits)+s.MaxApplications > 0 {
+			highest = q
+		}
+	}
+	return highest
+}
+
 // Check returns nil if charging request would keep every maximum and limit.
 // Otherwise it returns a shortage that can never end, or else the one nearest
 // the leaf. What aside holds for a queue counts against that queue's maximum.

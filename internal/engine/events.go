@@ -42,17 +42,11 @@ func (e *Engine) SetNode(object *v1.Node) {
 		joined = object.CreationTimestamp.Time
 	}
 	e.nodeMarks.NodeSeen(object)
-	if changed := e.env.Ledger.SetNode(object, joined); changed {
-		e.admitter.NodesChanged()
-	}
+	e.env.Ledger.SetNode(object, joined)
 }
 
 // DeleteNode records that a node is gone.
-func (e *Engine) DeleteNode(name string) {
-	e.env.Ledger.DeleteNode(name)
-	e.env.Ledger.NodeEpoch++
-	e.admitter.WantPass()
-}
+func (e *Engine) DeleteNode(name string) { e.env.Ledger.DeleteNode(name) }
 
 // SetDaemonSet records that a DaemonSet exists.
 func (e *Engine) SetDaemonSet(namespace string, uid types.UID) {
@@ -106,5 +100,4 @@ func (e *Engine) SetQueues(config *queues.Config) {
 func (c *core) queuesChanged() {
 	c.admitter.QueuesChanged()
 	c.workloads.Queues.Changed()
-	c.sweepSoon()
 }

@@ -15,7 +15,6 @@ func (c podEvents) PodAdded(cached *podcache.Pod) {
 	}
 	c.workloads.Enter(p)
 	c.dispatcher.PodAdded(p)
-	c.noteWaiting(p)
 }
 
 func (c podEvents) PodChanged(cached *podcache.Pod, old *Pod) {
@@ -23,9 +22,6 @@ func (c podEvents) PodChanged(cached *podcache.Pod, old *Pod) {
 	c.workloads.Change(p, old)
 	if old.Ready && !p.Ready && c.evictor.HasBudgetsIn(p.Namespace) {
 		c.admitter.VictimsChanged() // its budget may yield it now
-	}
-	if p.Gated != old.Gated || p.Nominated != old.Nominated || p.RequiredNode != "" {
-		c.noteWaiting(p)
 	}
 }
 
@@ -39,12 +35,6 @@ func (c podEvents) PodRemoved(cached *podcache.Pod, succeeded bool) {
 	p := c.workloads.Pod(cached.UID)
 	c.dispatcher.PodRemoved(p)
 	c.workloads.Remove(p, succeeded)
-}
-
-func (c *core) noteWaiting(p *workload.Pod) {
-	if !p.IsBound() && c.env.Config.Serves(p.Pod.Pod) {
-		c.sweepSoon()
-	}
 }
 
 // endRunBefore keeps the first pod of a gang's new run from joining what is left of the last one.

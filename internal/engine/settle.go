@@ -18,19 +18,22 @@ const (
 // settle repairs nodes first, so that nothing binds to room that is gone, and
 // admits last, so that the pass sees every application as it now is.
 func (c *core) settle() {
-	for passes := 0; ; c.sweepSoon() {
+	defer c.sweepSoon()
+	for passes := 0; ; {
 		c.repairNodes()
 		if a := c.workloads.NextApp(); a != nil {
 			c.reviewApp(a)
 		} else if r := c.workloads.NextRequest(); r != nil {
 			c.reviewRequest(r)
-		} else if !c.admitter.PassWanted() {
+		} else if passDue := c.admitter.WakeRefused(); c.workloads.AnyTouched() {
+			continue // new room has ended a back-off
+		} else if !passDue {
 			return
 		} else if passes++; passes <= passesPerStep {
 			c.admitter.Pass()
 		} else {
 			c.env.Out.Log("admission did not settle")
-			c.admitter.PassBy(c.env.Clock.In(time.Second))
+			c.env.Clock.After(time.Second, func() {}) // any step will carry on
 			return
 		}
 	}
@@ -59,6 +62,7 @@ func (c *core) reviewApp(a *workload.App) {
 		a.Declare()
 		c.reviewGang(a)
 		a.ReleaseExtras()
+		a.Recheck()
 		c.evictor.FinishPreemption(a)
 	}
 	a.EndIfEmpty()
@@ -89,10 +93,11 @@ func (c *core) reviewRequest(r *workload.Request) {
 	c.admitter.Review(r)
 	c.placeholderPods.Sync(r)
 	c.dispatcher.WakeMembers(r)
+	r.Recheck()
 }
 
 func (c *core) sweepSoon() {
-	if len(c.workloads.Waiting()) > 0 || c.dispatcher.HasNominees() {
+	if c.reporter.HasNews() || c.dispatcher.HasNominees() {
 		c.env.Clock.NoLaterThan(c.env.Clock.In(sweepGap), &c.sweepAlarm, func() { c.sweepWanted = true })
 	}
 }
@@ -104,7 +109,6 @@ func (c *core) sweep() {
 	}
 	c.sweepWanted = false
 	c.dispatcher.ClearStaleNominations()
-	if again := c.reporter.Announce(); again {
-		c.sweepSoon()
-	}
+	c.reporter.Announce()
+	c.sweepSoon()
 }

@@ -12,8 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/admission"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/queues"
 )
 
 // TestScripts compares each script in testdata with its expected transcript.
@@ -41,6 +43,7 @@ func (w *world) collect() {
 		}
 	}
 	w.checkBooks()
+	w.checkRefusals()
 }
 
 func (w *world) note(effect Effect) {
@@ -139,6 +142,31 @@ func (w *world) checkBooks() {
 	}
 	if used := w.engine.workloads.Queues.Tree.Root().Used(); !used.Equal(charged) {
 		w.t.Fatalf("the queues are charged %q, but their applications hold %q", used, charged)
+	}
+}
+
+// checkRefusals finds a forgotten wake-up: a request that sleeps on a refusal which no longer holds.
+func (w *world) checkRefusals() {
+	w.t.Helper()
+	for _, p := range w.engine.workloads.Waiting() {
+		r := p.Request()
+		if r == nil || !r.InLine {
+			continue
+		}
+		view := w.engine.admitter.View(r)
+		if view.Head() != r {
+			continue
+		}
+		switch refusal := view.Refusal(); {
+		case refusal.Cause == admission.Untried:
+			w.t.Fatalf("%s is in line, and has not been tried", p)
+		case refusal.Cause != admission.LacksQuota:
+			if view.Search(r.Wants().Batches).OnFreeRoom().Missing == 0 {
+				w.t.Fatalf("%s sleeps for want of room, but fits", p)
+			}
+		case refusal.Shortage.Kind != queues.SetAside && r.App.Account.Check(r.Demand(), nil) == nil:
+			w.t.Fatalf("%s sleeps for want of quota, but has it", p)
+		}
 	}
 }
 

@@ -8,10 +8,13 @@
 package admission
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/fit"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/preempt"
 	"github.com/berth/berth/internal/core/workload"
@@ -27,20 +30,24 @@ type Admitter struct {
 	// Wake has kube-scheduler try a pod again.
 	Wake func(*workload.Pod)
 
-	pending   pendingQueue
-	waiters   map[*workload.Request]*waiter
-	reservers model.ByAge[*waiter]
+	pending             *pendingQueue
+	waiters             map[*workload.Request]*waiter
+	reservers, promised model.ByAge[*waiter]
 	// aside is the quota that the last pass kept for requests in line.
 	aside         map[*queues.Queue]resources.Vector
 	asideInLimits queues.Aside
-	// timing is set if the last pass left a gang in line with its clock running.
-	timing bool
+	// shown is the quota of the requests that autoscalers are shown.
+	shown map[*queues.Queue]resources.Vector
+
+	// roomByShape has an entry, by key, for each shape that has been refused room.
+	roomByShape map[string]*fit.RoomFor
+	// freed are the nodes that have gained room since the last pass.
+	freed []*ledger.Node
 	// cursor is the node at which the next search for free room begins.
 	cursor string
 
-	passes, roomEpoch uint64
-	passWanted        bool
-	passAlarm         clock.Alarm
+	passes, revision, victimsRevision uint64
+	capacityChanges                   clock.Pacer
 }
 
 // waiter is a request that has had to wait, with what it keeps from others meanwhile.
@@ -48,8 +55,8 @@ type waiter struct {
 	*workload.Request
 	admitter *Admitter
 	class    *class // nil unless it is in line
-	// joinedAt is the last pass before it joined, and triedAt the last that looked at it.
-	joinedAt, triedAt uint64
+	// joinedAt is the last pass before it joined.
+	joinedAt uint64
 	// shownSince is set while autoscalers should see what it lacks.
 	shownSince time.Time
 
@@ -60,7 +67,10 @@ type waiter struct {
 
 // New returns an Admitter with nobody waiting.
 func New(workloads *workload.Set, evictor *preempt.Evictor) *Admitter {
-	a := &Admitter{Env: workloads.Env, workloads: workloads, evictor: evictor, pending: newPendingQueue(), waiters: map[*workload.Request]*waiter{}}
+	a := &Admitter{
+		Env: workloads.Env, workloads: workloads, evictor: evictor, pending: newPendingQueue(workloads.Clock),
+		waiters: map[*workload.Request]*waiter{}, shown: map[*queues.Queue]resources.Vector{}, roomByShape: map[string]*fit.RoomFor{},
+	}
 	workloads.Observer, evictor.Ended = a, a.evictionEnded
 	return a
 }
@@ -76,6 +86,7 @@ func (a *Admitter) waiterFor(r *workload.Request) *waiter {
 func (a *Admitter) RequestClosed(r *workload.Request) {
 	if w := a.waiters[r]; w != nil {
 		w.leaveLine()
+		a.promised.Remove(w)
 		delete(a.waiters, r)
 	}
 }
@@ -84,6 +95,9 @@ func (a *Admitter) RequestClosed(r *workload.Request) {
 func (a *Admitter) Review(r *workload.Request) {
 	if a.waiters[r] != nil || r.IsPromised() {
 		w := a.waiterFor(r)
+		if r.IsPromised() {
+			a.promised.Add(w)
+		}
 		w.watchDeadlines()
 		if r.Readiness != workload.Ready && w.role != growing {
 			w.dropProtection()
@@ -122,30 +136,19 @@ func (w *waiter) leaveLine() {
 	w.shownSince = time.Time{}
 }
 
-// PassWanted reports whether a pass could admit anything, or has anything else to do.
-func (a *Admitter) PassWanted() bool {
-	return a.passWanted || a.Ledger.HasFreed() || a.Ledger.QuotaFreed || a.Ledger.QuotaChanged && a.timing
-}
-
-// PassBy asks for a pass by a time in the future.
-func (a *Admitter) PassBy(at time.Time) {
-	a.Clock.NoLaterThan(at, &a.passAlarm, a.WantPass)
-}
-
-// WantPass asks for a pass in this step.
-func (a *Admitter) WantPass() { a.passWanted = true }
-
 // QueuesChanged has every request join the line again, under the new rules.
 func (a *Admitter) QueuesChanged() {
-	for _, w := range a.pending.waiters() {
+	var inLine model.ByAge[*waiter]
+	for _, class := range slices.SortedFunc(maps.Values(a.pending.classes), bySerial) {
+		for _, w := range class.waiters {
+			inLine.Add(w)
+		}
+	}
+	for _, w := range inLine {
 		w.dequeue()
 		w.Touch()
 	}
-	for _, w := range a.reservers {
-		w.offerReservedRoom()
-	}
-	a.Ledger.UsageEpoch++
-	a.passWanted = true
+	a.VictimsChanged()
 }
 
 // MayPass reports whether a single pod may go without taking a turn. The last

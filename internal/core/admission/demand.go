@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
 
@@ -15,19 +16,28 @@ const shownPerClass = 100
 // showDemand lets autoscalers see requests that lack only room, by lifting their
 // gates and through pending placeholder pods. It stops where their queue could
 // not take them all, so that no node is bought for work that is over quota.
-func (p *pass) showDemand(head *waiter) {
-	if !head.IsGang() && !p.workloads.AnyGated() {
+func (t *turn) showDemand() {
+	if !t.waiter.IsGang() && !t.workloads.AnyGated() {
 		return
 	}
-	waiters := head.class.waiters
+	waiters := t.class.waiters
 	for _, w := range waiters[:min(len(waiters), shownPerClass)] {
 		demand := w.Demand()
-		fits := w.Readiness != workload.Incomplete && w.App.Account.Check(demand, p.shown) == nil
+		fits := w.Readiness != workload.Incomplete && w.App.Account.Check(demand, t.shown) == nil
 		if w.show(fits); !fits {
 			return
 		}
-		for q := w.App.Queue(); q != nil; q = q.Parent() {
-			p.shown[q] = p.shown[q].Add(demand)
+		t.countShown(t.class, w, demand)
+	}
+}
+
+func (a *Admitter) unshow(c *class, member *waiter) { a.countShown(c, member, c.shown.Negated()) }
+
+func (a *Admitter) countShown(c *class, member *waiter, amount resources.Vector) {
+	c.shown = c.shown.Add(amount)
+	for q := member.App.Queue(); q != nil && !amount.IsZero(); q = q.Parent() {
+		if a.shown[q] = a.shown[q].Add(amount); a.shown[q].IsZero() {
+			delete(a.shown, q)
 		}
 	}
 }
@@ -57,8 +67,8 @@ func (a *Admitter) ShouldGate(record *model.Pod) bool {
 		return false
 	}
 	leaf := a.leafFor(record)
-	line := a.pending.byLeaf[leaf]
-	return leaf != nil && line != nil && line.full
+	line := a.pending.lines[leaf]
+	return leaf != nil && line != nil && line.overQuota > 0
 }
 
 // leafFor returns nil for a pod that has no queue, or whose room is held.

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
 
@@ -14,16 +16,31 @@ import (
 // has a line of equivalence classes, and a class has requests that would all get
 // the same answer. So ten thousand waiting pods of one Job cost what one does.
 type pendingQueue struct {
-	lines   []*line
-	byLeaf  map[*queues.Queue]*line
+	clock   *clock.Clock
+	lines   map[*queues.Queue]*line
 	classes map[classKey]*class
+	created uint64
+
+	sleepers sleepers
+	// awaited are the resources of which any class has lacked quota.
+	awaited map[resources.Name]bool
+	// awake are the classes for the next pass. keepers take part in every pass,
+	// as they keep something from those behind them.
+	awake, keepers []*class
+	keeperLeft     bool
+	// soon are the events that have yet to wake their sleepers, and soonAll is set if all will be woken.
+	soon    map[event]bool
+	soonAll bool
+	pacer   clock.Pacer
+	// reworded are the classes whose pods may have to be told a new reason.
+	reworded []*class
 }
 
 type line struct {
 	leaf    *queues.Queue // nil for the requests that go ahead of all queues
-	classes []*class
-	// full is set if the last pass left something waiting for quota.
-	full bool
+	classes map[*class]struct{}
+	// overQuota counts the classes that wait for quota which may yet free.
+	overQuota int
 }
 
 type classKey struct {
@@ -42,24 +59,49 @@ type classKey struct {
 	neverPreempts, hasClaims bool
 }
 
+// answer is a yes or a no that may not have been worked out.
+type answer uint8
+
+const (
+	unknown answer = iota
+	yes
+	no
+)
+
 type class struct {
 	key     classKey
+	serial  uint64
+	pending *pendingQueue
 	line    *line
 	waiters model.ByAge[*waiter]
 
-	// refusedAt is the last pass in which it could not be admitted.
+	refusal Refusal
+	// speaker is the request that was refused for all, in the pass refusedAt.
+	speaker   *waiter
 	refusedAt uint64
-	// shortage is nil if it had quota then.
-	shortage *queues.Shortage
-	// missing is how many more pods must fit before planning can succeed.
-	missing int
-	// fitsCluster holds for as long as the ledger's NodeEpoch is fitsAt-1.
-	fitsCluster bool
-	fitsAt      uint64
+	keeps     keeps
+	// shown is the quota of its requests that autoscalers are shown.
+	shown       resources.Vector
+	fitsCluster answer
+	// packingFailed is set if there was room for enough pods, and yet no plan.
+	packingFailed bool
+
+	alarm           clock.Alarm
+	awake, reworded bool
 }
 
-func newPendingQueue() pendingQueue {
-	return pendingQueue{byLeaf: map[*queues.Queue]*line{}, classes: map[classKey]*class{}}
+// keeps is what a class keeps from the rest of the line.
+type keeps struct {
+	role role
+	// nodes are reserved for it, quota is set aside, and place means that it is the first gang of its queue.
+	nodes, quota, place bool
+}
+
+func newPendingQueue(clock *clock.Clock) *pendingQueue {
+	return &pendingQueue{
+		clock: clock, lines: map[*queues.Queue]*line{}, classes: map[classKey]*class{},
+		sleepers: sleepers{}, awaited: map[resources.Name]bool{}, soon: map[event]bool{},
+	}
 }
 
 func classKeyOf(r *workload.Request) classKey {
@@ -87,25 +129,33 @@ func (w *waiter) enqueue() {
 		return
 	}
 	w.dequeue()
-	w.class, w.InLine, w.joinedAt, w.seenNodes = a.pending.classFor(key), true, a.passes, 0
-	w.class.waiters.Add(w)
-	if w.class.head() == w || w.Single.Gated || w.class.waitsOnApplicationCount() {
-		a.passWanted = true
+	class := a.pending.classFor(key)
+	class.waiters.Add(w)
+	w.class, w.InLine, w.joinedAt, w.look = class, true, a.passes, lookEverywhere
+	if class.head() == w || w.Single.Gated || class.waitsOnApplicationCount() {
+		class.wake()
+	} else if !class.awake {
+		w.joinedAt = 0 // the refusal that stands is its own too
 	}
 }
 
 func (w *waiter) dequeue() {
-	a, class := w.admitter, w.class
+	class := w.class
 	if class == nil {
 		return
 	}
-	if class.head() == w || w.triedAt == a.passes {
-		class.missing, a.passWanted = 0, true
-	}
+	spoke := class.head() == w || class.speaker == w
 	class.waiters.Remove(w)
 	w.class, w.InLine = nil, false
 	if len(class.waiters) == 0 {
-		a.pending.drop(class)
+		if ceiling := w.App.Account.Ceiling(); ceiling != nil && !class.shown.IsZero() {
+			class.pending.wakeSoonOn(event{kind: quotaChanged, queue: ceiling}) // others may be shown in its place
+		}
+		w.admitter.unshow(class, w)
+		class.drop()
+	} else if spoke {
+		class.packingFailed = false
+		class.wake()
 	}
 }
 
@@ -113,42 +163,102 @@ func (c *class) head() *waiter { return c.waiters[0] }
 
 // waitsOnApplicationCount is true of a limit that does not hold back the pods
 // of an application that already runs.
-func (c *class) waitsOnApplicationCount() bool { return c.shortage != nil && c.shortage.Resource == "" }
+func (c *class) waitsOnApplicationCount() bool {
+	return c.refusal.Shortage != nil && c.refusal.Shortage.Resource == ""
+}
 
 func (q *pendingQueue) classFor(key classKey) *class {
-	if class := q.classes[key]; class != nil {
-		return class
+	if q.classes[key] == nil {
+		if q.lines[key.leaf] == nil {
+			q.lines[key.leaf] = &line{leaf: key.leaf, classes: map[*class]struct{}{}}
+		}
+		q.created++
+		c := &class{key: key, serial: q.created, pending: q, line: q.lines[key.leaf]}
+		q.classes[key], c.line.classes[c] = c, struct{}{}
 	}
-	if q.byLeaf[key.leaf] == nil {
-		q.byLeaf[key.leaf] = &line{leaf: key.leaf}
-		q.lines = append(q.lines, q.byLeaf[key.leaf])
-	}
-	class := &class{key: key, line: q.byLeaf[key.leaf]}
-	class.line.classes = append(class.line.classes, class)
-	q.classes[key] = class
-	return class
+	return q.classes[key]
 }
 
-func (q *pendingQueue) drop(class *class) {
-	delete(q.classes, class.key)
-	line := class.line
-	if line.classes = model.Without(line.classes, class); len(line.classes) == 0 {
-		delete(q.byLeaf, line.leaf)
-		q.lines = model.Without(q.lines, line)
+func (c *class) drop() {
+	q := c.pending
+	c.refuse(Refusal{})
+	q.keeperLeft = q.keeperLeft || c.keeps != keeps{}
+	delete(q.classes, c.key)
+	if delete(c.line.classes, c); len(c.line.classes) == 0 {
+		delete(q.lines, c.line.leaf)
 	}
 }
 
-func (q *pendingQueue) waiters() []*waiter {
-	var waiters []*waiter
-	for _, line := range q.lines {
-		for _, class := range slices.Backward(line.classes) {
-			for _, w := range slices.Backward(class.waiters) {
-				waiters = append(waiters, w)
+// refuse has the class sleep on a new answer.
+func (c *class) refuse(next Refusal) {
+	q, last := c.pending, c.refusal
+	if !slices.Equal(last.hints, next.hints) {
+		q.sleepers.remove(c, last.hints)
+		q.sleepers.add(c, next.hints)
+		for _, h := range next.hints {
+			if h.kind == quotaFreed {
+				q.awaited[h.resource] = true
 			}
 		}
 	}
-	return waiters
+	if last.Shortage != nil && !last.Shortage.Never {
+		c.line.overQuota--
+	}
+	if next.Shortage != nil && !next.Shortage.Never {
+		c.line.overQuota++
+	}
+	if c.refusal = next; !c.reworded && len(c.waiters) > 0 && !last.readsAs(next) {
+		c.reworded, q.reworded = true, append(q.reworded, c)
+	}
 }
+
+// wake puts the class in the next pass.
+func (c *class) wake() {
+	if !c.awake && len(c.waiters) > 0 {
+		c.awake, c.pending.awake = true, append(c.pending.awake, c)
+	}
+}
+
+// wakeBy is for a refusal that time alone will change. It ignores a time that has come.
+func (c *class) wakeBy(at time.Time) { c.pending.clock.NoLaterThan(at, &c.alarm, c.wake) }
+
+// wakeSoonOn and wakeAllSoon are for events that touch many classes and let none
+// of them start, so a long line hears of them in batches.
+func (q *pendingQueue) wakeSoonOn(e event) {
+	q.soon[e] = true
+	q.clock.Pace(&q.pacer, len(q.classes), q.wakeBatch)
+}
+
+func (q *pendingQueue) wakeAllSoon() {
+	q.soonAll = true
+	q.clock.Pace(&q.pacer, len(q.classes), q.wakeBatch)
+}
+
+func (q *pendingQueue) wakeBatch() {
+	for e := range q.soon {
+		q.sleepers.wake(e, 0)
+	}
+	if q.soonAll {
+		for _, c := range q.classes {
+			c.wake()
+		}
+	}
+	clear(q.soon)
+	q.soonAll = false
+}
+
+// takeAwake returns the classes for a pass, in the order in which they were made.
+func (q *pendingQueue) takeAwake() []*class {
+	for _, c := range q.keepers {
+		c.wake()
+	}
+	classes := slices.DeleteFunc(q.awake, func(c *class) bool { return len(c.waiters) == 0 })
+	q.awake, q.keepers = nil, nil
+	slices.SortFunc(classes, bySerial)
+	return classes
+}
+
+func bySerial(a, b *class) int { return cmp.Compare(a.serial, b.serial) }
 
 // orderIn compares two requests of one line.
 func (a *Admitter) orderIn(leaf *queues.Queue) func(x, y *waiter) int {

@@ -24,34 +24,46 @@ type preemption struct {
 	// awaited is the quota that it will take once its victims have gone.
 	awaited resources.Vector
 
-	nextSearch    time.Time
-	vainSearches  int
-	searchedOn    preempt.Grounds
-	searchedEpoch uint64
+	nextSearch   time.Time
+	vainSearches int
+	searched     searchState
 }
 
-func (p *pass) tryPreempting(w *waiter) {
-	if !w.mayPreempt() || w.view().AwaitsVictims() {
+// searchState is all that a search for victims depends on.
+type searchState struct {
+	grounds          preempt.Grounds
+	cluster, request uint64
+}
+
+func (t *turn) tryPreempting() {
+	w := t.waiter
+	if !w.mayPreempt() {
 		return
 	}
-	if p.PassBy(w.NoEvictionUntil); !p.Clock.Reached(w.NoEvictionUntil) {
+	if t.class.wakeBy(w.NoEvictionUntil); !t.Clock.Reached(w.NoEvictionUntil) {
 		return
 	}
-	grounds, epoch := w.grounds(), p.Ledger.UsageEpoch+p.Ledger.NodeEpoch+p.roomEpoch+w.Version+1
-	if grounds == (preempt.Grounds{}) || grounds == w.searchedOn && epoch == w.searchedEpoch {
+	grounds := t.grounds()
+	if grounds == (preempt.Grounds{}) {
 		return
 	}
-	tooSoon := !p.Clock.Reached(w.nextSearch) && grounds.Guarantee == w.searchedOn.Guarantee
-	if tooSoon || p.evictor.IsUndecided() || p.searches >= searchesPerPass {
-		p.PassBy(clock.Later(w.nextSearch, p.Clock.In(firstSearchGap/10)))
+	state := searchState{grounds, t.Ledger.Revision() + t.victimsRevision, w.Version}
+	if state == w.searched || w.view().AwaitsVictims() {
+		t.refusal.endsOn(event{kind: victimsChanged}, anyLevel)
 		return
 	}
-	p.searches++
-	w.searchedOn, w.searchedEpoch = grounds, epoch
-	w.nextSearch = p.Clock.In(clock.BackOff(firstSearchGap, w.vainSearches, longestSearchGap))
+	tooSoon := !t.Clock.Reached(w.nextSearch) && grounds.Guarantee == w.searched.grounds.Guarantee
+	if tooSoon || t.evictor.IsUndecided() || t.searches >= searchesPerPass {
+		t.class.wakeBy(clock.Later(w.nextSearch, t.Clock.In(firstSearchGap/10)))
+		return
+	}
+	t.searches++
+	w.searched, w.nextSearch = state, t.Clock.In(clock.BackOff(firstSearchGap, w.vainSearches, longestSearchGap))
 	w.vainSearches++
-	if choice, found := p.evictor.Choose(w.Request, w.search(), grounds, p.awaitedQuota()); found {
+	if choice, found := t.evictor.Choose(w.Request, w.search(), grounds, t.awaitedQuota()); found {
 		w.preempt(choice)
+	} else {
+		t.refusal.endsOn(event{kind: victimsChanged}, anyLevel)
 	}
 }
 
@@ -66,18 +78,22 @@ func (w *waiter) mayPreempt() bool {
 	})
 }
 
-func (w *waiter) grounds() preempt.Grounds {
-	a, leaf := w.admitter, w.App.Queue()
+func (t *turn) grounds() preempt.Grounds {
+	w, leaf := t.waiter, t.waiter.App.Queue()
 	hasWaited := func(delay time.Duration) bool {
-		a.PassBy(w.Since.Add(delay))
-		return a.Clock.Reached(w.Since.Add(delay))
+		t.class.wakeBy(w.Since.Add(delay))
+		return t.Clock.Reached(w.Since.Add(delay))
+	}
+	withinGuarantee := leaf.WithinGuarantee(w.Demand())
+	if over := leaf.OverGuarantee(w.Demand()); !withinGuarantee && over != nil {
+		t.refusal.endsWith(over)
 	}
 	// Priority never makes up for a lack of quota. And only kube-scheduler knows
 	// on which nodes evicting would help a single pod that has volumes.
-	lacksOnlyRoom := w.class.shortage == nil && (w.IsGang() || !w.Single.HasClaims)
+	lacksOnlyRoom := t.refusal.Shortage == nil && (w.IsGang() || !w.Single.HasClaims)
 	return preempt.Grounds{
-		Priority:  lacksOnlyRoom && a.workloads.RunsBelow(w.Priority) && hasWaited(protectAfter),
-		Guarantee: leaf.WithinGuarantee(w.Demand()) && hasWaited(leaf.PreemptionDelay()),
+		Priority:  lacksOnlyRoom && t.workloads.RunsBelow(w.Priority) && hasWaited(protectAfter),
+		Guarantee: withinGuarantee && hasWaited(leaf.PreemptionDelay()),
 	}
 }
 
@@ -107,14 +123,12 @@ func (w *waiter) preempt(choice preempt.Choice) {
 	}
 	w.AfterEvicting, w.EvictingUntil, w.awaited, w.vainSearches = true, until.Add(ledger.StuckAfter), w.Demand(), 0
 	w.role, w.latestStart, w.shortIn = behind, time.Time{}, a.workloads.Queues.Tree.Root()
-	a.Ledger.UsageEpoch++
 	w.Touch()
 }
 
 func (w *waiter) stopEvicting() {
 	w.dropProtection()
-	w.searchedOn = preempt.Grounds{}
-	w.admitter.passWanted = true
+	w.searched = searchState{}
 }
 
 func (a *Admitter) evictionEnded(by *workload.Request, spared bool) {
@@ -125,15 +139,10 @@ func (a *Admitter) evictionEnded(by *workload.Request, spared bool) {
 	}
 }
 
-// VictimsChanged is called when pods may have become evictable.
-func (a *Admitter) VictimsChanged() {
-	a.Ledger.UsageEpoch++
-	a.passWanted = true
-}
-
 // Promise puts a single pod ahead of all queues, as kube-scheduler is evicting for it.
 func (a *Admitter) Promise(r *workload.Request) {
 	r.Promise()
+	a.promised.Add(a.waiterFor(r))
 	r.NoEvictionUntil = clock.Later(r.NoEvictionUntil, a.Clock.In(victimsSeenWithin))
 	r.Touch()
 }

@@ -46,7 +46,7 @@ func (w *waiter) mayProtect() bool {
 	if !w.IsAhead() {
 		from = clock.Later(from, w.Since.Add(protectAfter))
 	}
-	w.admitter.PassBy(from)
+	w.class.wakeBy(from)
 	return w.Readiness == workload.Ready && w.admitter.Clock.Reached(from)
 }
 
@@ -69,10 +69,12 @@ func (w *waiter) lapse() {
 	w.dropProtection()
 	w.lapses++
 	w.NoReservationUntil = w.admitter.Clock.In(max(shortestPause, w.Timeout()/pauseDivisor))
-	w.admitter.passWanted = true
 }
 
 func (w *waiter) dropProtection() {
+	if w.class != nil && !w.lapsesAt.IsZero() {
+		w.class.wake() // it keeps less from others than it did
+	}
 	w.unreserve()
 	if w.IsEvicting() {
 		w.Touch() // it is ahead no longer
@@ -99,6 +101,7 @@ func (w *waiter) watchDeadlines() {
 			n.MarkFreed()
 		}
 		w.PromisedUntil = time.Time{}
+		w.admitter.promised.Remove(w)
 		w.offerReservedRoom()
 	}
 	w.ReviewBy(clock.Earlier(w.lapsesAt, clock.Earlier(w.EvictingUntil, w.PromisedUntil)))
@@ -106,22 +109,24 @@ func (w *waiter) watchDeadlines() {
 
 // setQuotaAside goes on once the request has its quota and waits for room, or
 // it would lose each in turn while it waited for the other.
-func (w *waiter) setQuotaAside() {
+func (t *turn) setQuotaAside() {
+	w, a := t.waiter, t.Admitter
 	for _, limit := range w.shortOf {
 		w.beginPatience()
-		w.admitter.asideInLimits.Keep(limit, w.App.Account, w.Demand())
+		if kept := a.asideInLimits.Keep(limit, w.App.Account, w.Demand()); kept {
+			t.keeps.quota = true
+		}
 	}
 	if w.shortIn == nil {
 		return
 	}
 	w.beginPatience()
-	a, demand := w.admitter, w.Demand()
 	if a.aside == nil {
 		a.aside = map[*queues.Queue]resources.Vector{}
 	}
 	for q := w.App.Queue(); q != nil && w.shortIn.Contains(q); q = q.Parent() {
 		if _, taken := a.aside[q]; !taken {
-			a.aside[q] = demand
+			a.aside[q], t.keeps.quota = w.Demand(), true
 		}
 	}
 }

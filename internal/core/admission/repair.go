@@ -58,11 +58,9 @@ func misplacedOn(n *ledger.Node) *workload.Placeholder {
 // unless kube-scheduler evicted it for a pod of higher priority.
 func (a *Admitter) VacancyOpened(ph *workload.Placeholder, gone *workload.Pod) {
 	a.cursor = gone.NodeName()
-	isPreemptor := func(p *workload.Pod) bool {
-		return p.Priority > gone.Priority && p.Request() != nil && !p.Request().PromisedUntil.IsZero()
-	}
+	isPreemptor := func(w *waiter) bool { return w.Priority > gone.Priority }
 	n := a.Ledger.Node(gone.NodeName())
-	if a.View(ph.Request).Fits(ph, n) && !slices.ContainsFunc(a.workloads.Waiting(), isPreemptor) {
+	if a.View(ph.Request).Fits(ph, n) && !slices.ContainsFunc(a.promised, isPreemptor) {
 		ph.Hold(n)
 	}
 }
@@ -73,7 +71,7 @@ func (v View) FitToMembers() {
 		switch p := ph.Member; {
 		case p == nil || ph.Shape == p.Shape || p.IsBinding():
 		case ph.Shape.Key() == p.Shape.Key():
-			ph.Shape = p.Shape // it may still differ in the pods it keeps away from
+			ph.Reshape(p.Shape) // it may still differ in the pods it keeps away from
 		case ph.Group != nil && ph.Group.Shape != nil && outgrows(p, ph):
 			v.reshapeGroup(ph)
 		default:
@@ -112,9 +110,8 @@ func (v View) reshapeGroup(ph *workload.Placeholder) {
 func (v View) reshape(placeholders []*workload.Placeholder, shape *gang.Shape) {
 	const why = "a member needs more than was held for it"
 	r, kept := v.request, true
-	r.Version++
 	for _, ph := range placeholders {
-		if ph.Shape = shape; kept {
+		if ph.Reshape(shape); kept {
 			kept = v.resize(ph)
 		}
 	}

@@ -33,8 +33,14 @@ type reservation struct {
 	// latestStart is known if time limits bound the wait on every node.
 	latestStart time.Time
 
-	lookedAt            time.Time
-	seenNodes, seenRoom uint64
+	look     look
+	lookedAt time.Time
+	lookedAs role
+	looks    clock.Pacer
+	// gained are the nodes that have gained room since then.
+	gained map[*ledger.Node]bool
+	// needsNodes is how many its last plan had, if that was more than it may reserve.
+	needsNodes int
 }
 
 // ownerOf returns nil if there is no entry, or its request has closed.
@@ -54,13 +60,12 @@ func (w *waiter) setReservation(plan fit.Plan) {
 			a.Ledger.Release(n.Reservation())
 		}
 	}
-	w.reserved = slices.SortedFunc(maps.Keys(plan.Taken), func(x, y *ledger.Node) int { return cmp.Compare(x.Name, y.Name) })
+	w.reserved = slices.SortedFunc(maps.Keys(plan.Taken), byName)
 	for _, n := range w.reserved {
 		if owner := a.ownerOf(n.Reservation()); owner != nil && owner != w {
 			owner.loseNode(n)
 		}
 		a.Ledger.BookRoom(cmp.Or(n.Reservation(), &ledger.Entry{Owner: w.Request}), ledger.Reserved, n, plan.Taken[n])
-		n.Touch()
 	}
 	if len(w.reserved) == 0 {
 		w.unreserve()
@@ -73,6 +78,8 @@ func (w *waiter) setReservation(plan fit.Plan) {
 		w.offerReservedRoom()
 	}
 }
+
+func byName(a, b *ledger.Node) int { return cmp.Compare(a.Name, b.Name) }
 
 func latestStartOf(plan fit.Plan, now time.Time) time.Time {
 	var latest time.Time
@@ -100,7 +107,7 @@ func (w *waiter) offerReservedRoom() {
 func (w *waiter) unreserve() {
 	for _, n := range w.reserved {
 		w.admitter.Ledger.Release(n.Reservation())
-		w.seenNodes = 0
+		w.look = lookEverywhere
 	}
 	w.reserved, w.role, w.latestStart = nil, behind, time.Time{}
 	w.admitter.reservers.Remove(w)
@@ -109,7 +116,13 @@ func (w *waiter) unreserve() {
 // loseNode takes one node from the request, which may reserve again.
 func (w *waiter) loseNode(n *ledger.Node) {
 	w.admitter.Ledger.Release(n.Reservation())
-	w.reserved, w.seenNodes = model.Without(w.reserved, n), 0
+	w.reserved = model.Without(w.reserved, n)
+	// A DaemonSet's rollout may take one node after another.
+	w.admitter.Clock.Pace(&w.looks, w.admitter.Ledger.NodeCount(), func() {
+		if w.look = lookEverywhere; w.class != nil {
+			w.class.wake()
+		}
+	})
 	if w.IsEvicting() {
 		w.stopEvicting()
 	} else if len(w.reserved) == 0 {

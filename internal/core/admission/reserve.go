@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -21,29 +22,58 @@ const (
 	joinSkew = 100 * time.Millisecond
 )
 
+// look is how far a request has to search for the nodes on which it will fit soonest.
+type look uint8
+
+const (
+	lookEverywhere look = iota
+	// lookAtGains is enough once it has a plan: only a node that has gained room can be better.
+	lookAtGains
+	// lookAgain is for a search that failed, and is worth repeating once any room frees.
+	lookAgain
+)
+
 // reserve has a request reserve the nodes on which it will fit soonest.
-func (p *pass) reserve(w *waiter) {
-	if !w.IsEvicting() && w.view().AwaitsVictims() {
+func (t *turn) reserve() {
+	w := t.waiter
+	switch {
+	case w.IsEvicting():
+		return
+	case w.view().AwaitsVictims():
 		w.unreserve()
+		t.refusal.endsOn(event{kind: victimsChanged}, anyLevel)
+		return
+	case !w.mayProtect():
 		return
 	}
-	if w.IsEvicting() || !w.mayProtect() {
-		return
-	}
-	promoted := w.role != first && !p.firstHasLeft && !w.isContended()
 	as := behind
-	if w.role == first || promoted {
+	if w.role == first || !t.firstHasLeft && !w.isContended() {
 		as = first
-	} else if p.allowanceFor(w) == 0 || p.searches >= searchesPerPass {
+	} else if len(w.reserved) == 0 && (t.allowanceFor(w) < max(1, w.needsNodes) || t.searches >= searchesPerPass) {
 		return
 	}
-	if !w.isTimeToLook(promoted && len(w.reserved) > 0) {
-		return
+	if as == first && w.lookedAs != first {
+		w.look = lookEverywhere // it may take nodes that it could not
 	}
-	p.searches++
-	if plan := w.soonest(as); plan.Missing == 0 && (as == first || len(plan.Taken) <= p.allowanceFor(w)) {
+	if t.isTimeToLook() {
+		t.searches++
+		t.reserveSoonest(as)
+	}
+	if as == first || len(w.reserved) > 0 {
+		t.refusal.endsOn(event{kind: anyRoomFreed}, anyLevel)
+	}
+}
+
+func (t *turn) reserveSoonest(as role) {
+	w := t.waiter
+	switch plan := w.soonest(as); {
+	case plan.Missing > 0:
+		w.look = lookAgain
+	case as == behind && len(plan.Taken) > t.allowanceFor(w):
+		w.look, w.needsNodes = lookAgain, len(plan.Taken)
+	default:
 		w.setReservation(plan)
-		w.role = as
+		w.role, w.look = as, lookAtGains
 	}
 }
 
@@ -64,38 +94,46 @@ func (p *pass) improveReservations() {
 
 // reserveAddedNodes lets a gang that is too large keep the nodes that an
 // autoscaler adds for it one by one. It blocks nothing that was there before.
-func (w *waiter) reserveAddedNodes() {
-	a := w.admitter
+func (t *turn) reserveAddedNodes() {
+	w := t.waiter
 	if w.role != growing {
 		w.dropProtection()
 	}
-	if !w.IsGang() || w.Readiness == workload.Incomplete || !w.predates(a.Ledger.LastJoined()) {
+	if !w.IsGang() || w.Readiness == workload.Incomplete || !w.predates(t.Ledger.LastJoined()) {
 		return
 	}
-	if a.PassBy(w.NoReservationUntil); a.Clock.Reached(w.NoReservationUntil) && w.isTimeToLook(false) {
+	t.refusal.endsOn(event{kind: anyRoomFreed}, anyLevel)
+	if t.class.wakeBy(w.NoReservationUntil); t.Clock.Reached(w.NoReservationUntil) && t.isTimeToLook() {
 		if w.setReservation(w.soonest(growing)); len(w.reserved) > 0 {
 			w.role = growing
 		}
+		w.look = lookAgain
 	}
 }
 
 func (w *waiter) predates(joined time.Time) bool { return joined.After(w.Since.Add(joinSkew)) }
 
-// isTimeToLook is true at once for a new node, which younger pods would take.
-func (w *waiter) isTimeToLook(urgent bool) bool {
-	a := w.admitter
-	if !urgent && w.seenNodes == a.Ledger.NodeEpoch+1 {
-		next := w.lookedAt.Add(lookGap)
-		if w.seenRoom == a.roomEpoch {
-			return false
+// isTimeToLook spaces the looks that freed room calls for. It is true at once
+// after a node has changed, as younger pods would take a new one.
+func (t *turn) isTimeToLook() bool {
+	w := t.waiter
+	for _, n := range t.freed {
+		if w.gained == nil {
+			w.gained = map[*ledger.Node]bool{}
 		}
-		if !a.Clock.Reached(next) && len(w.reserved) > 0 || !a.Clock.Reached(w.lookedAt.Add(lookGap/10)) {
-			a.PassBy(next)
-			return false
-		}
+		w.gained[n] = true
 	}
-	w.lookedAt, w.seenNodes, w.seenRoom = a.Clock.Now(), a.Ledger.NodeEpoch+1, a.roomEpoch
-	return true
+	if w.look == lookEverywhere {
+		return true
+	}
+	next := w.lookedAt.Add(lookGap)
+	if len(w.reserved) == 0 {
+		next = w.lookedAt.Add(lookGap / 10)
+	}
+	if len(w.gained) > 0 {
+		t.class.wakeBy(next)
+	}
+	return len(w.gained) > 0 && t.Clock.Reached(next)
 }
 
 // isContended reports whether another request is first in line for nodes that this one could use.
@@ -133,7 +171,12 @@ func (a *Admitter) allowanceFor(w *waiter) int {
 
 func (w *waiter) soonest(as role) fit.Plan {
 	search, site := w.search(), soonSite{waiter: w, as: as}
-	return search.Cheapest(func(domain fit.Nodes) fit.Plan {
+	if w.look == lookAtGains {
+		gained := slices.SortedFunc(maps.Keys(w.gained), byName)
+		search.Near = slices.Collect(w.reservedThen(slices.Values(ledger.Existing(gained))))
+	}
+	w.lookedAt, w.lookedAs, w.gained = w.admitter.Clock.Now(), as, nil
+	return search.Cheapest(0, func(domain fit.Nodes) fit.Plan {
 		if w.IsGang() || search.Topology.IsSet() {
 			return search.Arrange(site, domain, 0)
 		}
@@ -177,23 +220,12 @@ func (s soonSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources.Vector
 		return gang.Cost{fit.Penalty(view.Avoids(n)), 0, 0, novelty}, true
 	}
 	capacity := view.Capacity(n)
-	blocked := view.Avoids(n) || !need.FitsIn(capacity.Sub(lastingOn(n)))
+	blocked := view.Avoids(n) || !need.FitsIn(capacity.Sub(n.Lasting()))
 	now, wait := s.waiter.admitter.Clock.Now(), math.Inf(1)
 	if at := n.FreeBy(need, now); !at.IsZero() {
 		wait = max(0, at.Sub(now).Seconds())
 	}
 	return gang.Cost{fit.Penalty(blocked), wait, need.Beyond(n.Free()).ShareOf(n.Allocatable()), novelty}, need.FitsIn(capacity)
-}
-
-// lastingOn returns the room of the pods that are not expected to finish.
-func lastingOn(n *ledger.Node) resources.Vector {
-	var sum resources.Vector
-	for p := range ledger.Owners[*workload.Pod](n, ledger.Running) {
-		if p.IsService() && !p.Terminating {
-			sum = sum.Add(p.Size)
-		}
-	}
-	return sum
 }
 
 func (s soonSite) mayReserve(n *ledger.Node) bool {

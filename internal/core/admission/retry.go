@@ -10,18 +10,11 @@ import (
 
 // These cut a back-off short when what made the round fail may have changed.
 
-// NodesChanged is called when a node is added, or admits other pods than it did.
-func (a *Admitter) NodesChanged() {
-	a.Ledger.NodeEpoch++
+// retryAll is called when a node is added, or admits other pods than it did.
+func (a *Admitter) retryAll() {
 	for _, r := range a.workloads.BackingOff() {
 		r.RetryBy(a.Clock.Now())
 	}
-}
-
-// PodStuck has the line look at what the cluster could hold again.
-func (a *Admitter) PodStuck() {
-	a.Ledger.NodeEpoch++
-	a.passWanted = true
 }
 
 // PodLeft is for the gangs that could use room that a pod has left. They
@@ -37,6 +30,9 @@ func (a *Admitter) PodLeft(n *ledger.Node) {
 // retryDeniedOn is for the single pods that were refused a node which now has
 // room. Releasing held or reserved room is no event that kube-scheduler would see.
 func (a *Admitter) retryDeniedOn(freed []*ledger.Node) {
+	if len(freed) == 0 {
+		return
+	}
 	for _, r := range a.workloads.BackingOff() {
 		wasDeniedIt := func(n *ledger.Node) bool { return slices.Contains(r.Single.Denied, n.Name) && a.View(r).fitsAnyOn(n) }
 		if !r.IsGang() && slices.ContainsFunc(freed, wasDeniedIt) {

@@ -9,16 +9,27 @@ import (
 	"github.com/berth/berth/queues"
 )
 
-// Shortage returns the quota that a request in line lacked when it was last tried, or nil.
-func (v View) Shortage() *queues.Shortage {
+// Refusal returns the answer that a request in line got when it was last tried.
+func (v View) Refusal() Refusal {
 	if !v.request.InLine {
-		return nil
+		return Refusal{}
 	}
-	return v.admitter.waiters[v.request].class.shortage
+	return v.admitter.waiters[v.request].class.refusal
 }
 
-// FitsCluster reports whether waiting for today's nodes can help a request in line.
-func (v View) FitsCluster() bool { return v.admitter.waiters[v.request].fitsCluster() }
+// AnyReworded reports whether RecheckReworded has anything to do.
+func (a *Admitter) AnyReworded() bool { return len(a.pending.reworded) > 0 }
+
+// RecheckReworded marks the pods whose refusal has had a new cause since the last call.
+func (a *Admitter) RecheckReworded() {
+	for _, class := range a.pending.reworded {
+		class.reworded = false
+		for _, w := range class.waiters {
+			w.Recheck()
+		}
+	}
+	a.pending.reworded = nil
+}
 
 // Head returns the request that speaks for the class of a request in line.
 func (v View) Head() *workload.Request { return v.admitter.waiters[v.request].class.head().Request }
@@ -27,7 +38,7 @@ func (v View) Head() *workload.Request { return v.admitter.waiters[v.request].cl
 func (v View) Position() (position, length int) {
 	w := v.admitter.waiters[v.request]
 	compare := v.admitter.orderIn(w.class.line.leaf)
-	for _, class := range w.class.line.classes {
+	for class := range w.class.line.classes {
 		ahead, _ := slices.BinarySearchFunc(class.waiters, w, compare)
 		position, length = position+ahead, length+len(class.waiters)
 	}

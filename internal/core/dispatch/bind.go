@@ -75,9 +75,9 @@ func (d *Dispatcher) takeRoom(p *workload.Pod, n *ledger.Node) (refusal string, 
 	ph.Hold(n)
 	p.Advance(workload.Arrived)
 	p.Refused = false
-	// Reviewing a large gang for each arrival would take quadratic time.
+	p.Recheck()
 	if r.Absent--; r.Absent <= 0 || r.HasStarted() {
-		r.Touch()
+		r.TouchSoon()
 	}
 	return "", true
 }

@@ -44,8 +44,8 @@ func (d *Dispatcher) TrustOffer(record *model.Pod, offered []string) {
 		return
 	}
 	for _, name := range offered {
-		if n := d.Ledger.Node(name); n.Exists() && n.Assume(record.Size) {
-			d.Ledger.NodeEpoch++
+		if n := d.Ledger.Node(name); n.Exists() {
+			n.Assume(record.Size)
 		}
 	}
 }
@@ -137,7 +137,7 @@ func Refuse(p *workload.Pod) {
 	ph, isNews := p.Placeholder, !p.Refused
 	p.Refused = true
 	if ph != nil && (ph.IsHeld() || isNews && !ph.Request.IsGang()) {
-		ph.Request.Touch()
+		ph.Request.TouchSoon()
 	}
 }
 

@@ -52,7 +52,7 @@ func (p *placeholderPod) attach(ph *workload.Placeholder) {
 	p.app.PlaceholderPods++
 }
 
-func (p *placeholderPod) Deadline() time.Time { return time.Time{} }
+func (p *placeholderPod) Lifetime() ledger.Lifetime { return ledger.Lifetime{} }
 
 func (p *placeholderPod) Room() resources.Vector {
 	if p.node == nil {
@@ -165,15 +165,14 @@ func (p *placeholderPod) forget() {
 		}
 	} else if p.node != nil {
 		p.all.Ledger.Release(&p.entry)
-		p.all.Ledger.UsageEpoch++
 	}
 	if p.node != nil {
 		for ph := range ledger.Owners[*workload.Placeholder](p.node, ledger.Held) {
-			ph.Request.Touch() // its member may have been waiting for this
+			ph.Request.TouchSoon() // its member may have been waiting for this
 		}
 	}
 	if p.app != nil {
 		p.app.PlaceholderPods--
-		p.app.Touch()
+		p.app.TouchSoon()
 	}
 }

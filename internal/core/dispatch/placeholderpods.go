@@ -139,7 +139,7 @@ func (pp *PlaceholderPods) Adopt(records []*model.Pod, gangs []*workload.App) {
 		if last := len(wanted[ref]) - 1; guardsRoom && last >= 0 {
 			ph := wanted[ref][last]
 			wanted[ref] = wanted[ref][:last]
-			ph.Shape = ph.Shape.WithRequest(record.Size)
+			ph.Reshape(ph.Shape.WithRequest(record.Size))
 			ph.Hold(n)
 			ph.HeldAt = record.Created
 			pp.track(record.Name, n, record.Size).attach(ph)

@@ -169,7 +169,7 @@ func (r review) lacksOnlyRoom() bool {
 		return false
 	}
 	beingSteered := p.Placeholder.IsHeld() && p.Missed != nil && request.Failures == 0
-	lacksQuota := r.Dispatcher.admitter.View(request).Shortage() != nil || p.App.Account.Check(request.Demand(), nil) != nil
+	lacksQuota := r.Dispatcher.admitter.View(request).Refusal().Shortage != nil || p.App.Account.Check(request.Demand(), nil) != nil
 	return !beingSteered && !lacksQuota
 }
 

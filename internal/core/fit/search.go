@@ -21,6 +21,8 @@ const (
 	// EnoughNodes is how many nodes with room a plan chooses from. It keeps the
 	// cost of a plan from growing with the cluster.
 	EnoughNodes = 128
+	// EnoughDomains is the same for a search that compares domains by more than their room.
+	EnoughDomains = 64
 	// reorderings is how often a plan of mixed shapes is tried in a new order.
 	reorderings = 3
 )
@@ -65,6 +67,9 @@ type Search struct {
 	Sort     queues.NodeSort
 	// From is the name of the node at which to begin.
 	From string
+	// Near, unless nil, narrows the search to these nodes, or with a topology to
+	// their domains. They must exist.
+	Near []*ledger.Node
 	// Retry is set if the view avoids any node.
 	Retry bool
 }
@@ -152,13 +157,20 @@ func (s *Search) FitsWhenEmpty() bool {
 }
 
 // Cheapest returns the best plan of the narrowest tier of domains that has a
-// complete one, or else the plan that came nearest.
-func (s *Search) Cheapest(planIn func(Nodes) Plan) Plan {
+// complete one, or else the plan that came nearest. If enough is positive, it
+// stops at that many complete plans.
+func (s *Search) Cheapest(enough int, planIn func(Nodes) Plan) Plan {
 	best := noPlan()
 	for _, tier := range s.Tiers() {
 		for _, domain := range tier {
-			if plan := planIn(domain); cmp.Or(cmp.Compare(plan.Missing, best.Missing), plan.Worst.Compare(best.Worst)) < 0 {
+			plan := planIn(domain)
+			if cmp.Or(cmp.Compare(plan.Missing, best.Missing), plan.Worst.Compare(best.Worst)) < 0 {
 				best = plan
+			}
+			if plan.Missing == 0 {
+				if enough--; enough == 0 {
+					return best
+				}
 			}
 		}
 		if best.Missing == 0 {
@@ -168,9 +180,9 @@ func (s *Search) Cheapest(planIn func(Nodes) Plan) Plan {
 	return best
 }
 
-// Nearest returns the plan for which least would have to free.
+// Nearest returns the plan for which least would have to free, among the first few hundred nodes that could do.
 func (s *Search) Nearest() Plan {
-	return s.Cheapest(func(domain Nodes) Plan { return s.Arrange(nearSite{emptySite{view: s.View}}, domain, 0) })
+	return s.Cheapest(EnoughDomains, func(domain Nodes) Plan { return s.Arrange(nearSite{emptySite{view: s.View}}, domain, 4*EnoughNodes) })
 }
 
 // BestOf returns the best of some nodes for one pod of the first batch, or nil.

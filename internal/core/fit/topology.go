@@ -97,7 +97,7 @@ func (t Topology) isAnchored() bool {
 func (s *Search) Tiers() [][]Nodes {
 	t := s.Topology
 	if !t.IsSet() {
-		return [][]Nodes{{s.Ledger.NodesFrom(s.From)}}
+		return [][]Nodes{{s.scope()}}
 	}
 	within := t.RequiredDomain()
 	var tiers [][]Nodes
@@ -111,27 +111,57 @@ func (s *Search) Tiers() [][]Nodes {
 	return append(tiers, s.split(within, t.Required, ""))
 }
 
-// split groups a domain's nodes by their values of up to two labels, leaving
-// out the nodes that lack one.
-func (s *Search) split(within Domain, outer, inner string) []Nodes {
-	index := map[[2]string]int{}
-	var parts [][]*ledger.Node
-	for n := range s.Ledger.Nodes() {
-		outerValue, hasOuter := n.Object.Labels[outer]
-		innerValue, hasInner := n.Object.Labels[inner]
-		lacksLabel := !hasOuter && outer != "" || !hasInner && inner != ""
-		if lacksLabel || !within.Contains(n) {
-			continue
-		}
-		values := [2]string{outerValue, innerValue}
-		if _, known := index[values]; !known {
-			index[values], parts = len(parts), append(parts, nil)
-		}
-		parts[index[values]] = append(parts[index[values]], n)
+func (s *Search) scope() Nodes {
+	if s.Near != nil {
+		return slices.Values(s.Near)
 	}
-	domains := make([]Nodes, len(parts))
-	for i, part := range parts {
-		domains[i] = slices.Values(part)
+	return s.Ledger.NodesFrom(s.From)
+}
+
+// split groups a domain's nodes by their values of up to two labels, leaving out
+// the nodes that lack one.
+func (s *Search) split(within Domain, outer, inner string) []Nodes {
+	var parts []Nodes
+	switch {
+	case len(within) > 0:
+		labelled := s.Ledger.PartitionBy(within[0].Key).Nodes[within[0].Value]
+		parts = []Nodes{slices.Values(slices.DeleteFunc(slices.Clone(labelled), func(n *ledger.Node) bool { return !within.Contains(n) }))}
+		parts = splitEach(parts, outer)
+	case outer != "":
+		parts = s.domainsInScope(outer)
+	case inner != "":
+		return s.domainsInScope(inner)
+	default:
+		return []Nodes{s.scope()}
+	}
+	return splitEach(parts, inner)
+}
+
+func (s *Search) domainsInScope(key string) []Nodes {
+	all := s.Ledger.PartitionBy(key)
+	values := all.Values
+	if s.Near != nil {
+		values = ledger.Split(s.scope(), key).Values
+	}
+	return domainsOf(all, values)
+}
+
+func splitEach(parts []Nodes, key string) []Nodes {
+	if key == "" {
+		return parts
+	}
+	var domains []Nodes
+	for _, part := range parts {
+		partition := ledger.Split(part, key)
+		domains = append(domains, domainsOf(partition, partition.Values)...)
+	}
+	return domains
+}
+
+func domainsOf(partition *ledger.Partition, values []string) []Nodes {
+	domains := make([]Nodes, len(values))
+	for i, value := range values {
+		domains[i] = slices.Values(partition.Nodes[value])
 	}
 	return domains
 }

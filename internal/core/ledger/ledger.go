@@ -13,7 +13,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
@@ -60,8 +59,16 @@ type Booking struct {
 
 // Owner is a pod, a placeholder or a request.
 type Owner interface {
-	// Deadline returns when the owner will have run out of time, or zero.
-	Deadline() time.Time
+	// Lifetime may be remembered until an entry on the node is booked again.
+	Lifetime() Lifetime
+}
+
+// Lifetime is what is known of when an owner will end by itself. The zero value is nothing.
+type Lifetime struct {
+	// Deadline is when it will have run out of time.
+	Deadline time.Time
+	// Lasting owners are services, which do not finish.
+	Lasting bool
 }
 
 // Entry is one owner's booking. It begins empty, and must not be copied.
@@ -86,18 +93,10 @@ func (e *Entry) Charge() resources.Vector { return e.booking.Charge }
 // GoneBy is set once the owner is on its way out.
 func (e *Entry) GoneBy() time.Time { return e.goneBy }
 
-// EndsAt returns when the entry is expected to end, or zero if that is unknown.
-func (e *Entry) EndsAt() time.Time { return clock.Earlier(e.goneBy, e.Owner.Deadline()) }
-
 // Ledger holds every node and every entry. Its zero value is empty.
 type Ledger struct {
 	nodeTable
 	leaving map[*Entry]struct{}
-
-	// NodeEpoch and UsageEpoch count the changes in what empty nodes could hold, and in who uses them.
-	NodeEpoch, UsageEpoch uint64
-	// QuotaFreed is set by a refund, and QuotaChanged by any charge.
-	QuotaFreed, QuotaChanged bool
 }
 
 // Book replaces what an entry has booked.
@@ -129,16 +128,16 @@ func (l *Ledger) BookQuota(e *Entry, account *queues.Account, charge resources.V
 		return
 	}
 	e.booking.Account, e.booking.Charge = account, charge
-	l.UsageEpoch++
-	l.QuotaChanged = true
 	// Charging first keeps the application from looking idle in between.
 	if account != nil {
 		account.Charge(charge)
+		l.noteCharge(account, !charge.FitsIn(old.Charge))
 	}
 	if old.Account != nil {
 		old.Account.Refund(old.Charge)
-		l.QuotaFreed = l.QuotaFreed || !old.Charge.FitsIn(charge)
+		l.noteCharge(old.Account, !old.Charge.FitsIn(charge))
 	}
+	l.revision++
 }
 
 // ExpectGone records by when an entry's owner should have left. The zero time
@@ -146,6 +145,9 @@ func (l *Ledger) BookQuota(e *Entry, account *queues.Account, charge resources.V
 func (l *Ledger) ExpectGone(e *Entry, by time.Time) {
 	if l.leaving == nil {
 		l.leaving = map[*Entry]struct{}{}
+	}
+	if l.revision++; e.Node() != nil {
+		e.Node().outlook = nil
 	}
 	if e.goneBy = by; by.IsZero() {
 		delete(l.leaving, e)

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -26,6 +27,7 @@ type Node struct {
 	Joined time.Time
 
 	entries []*Entry // oldest first
+	outlook *outlook // nil until asked for
 	totals  [kinds]resources.Vector
 
 	freed, touched bool
@@ -42,24 +44,31 @@ func (n *Node) Allocatable() resources.Vector { return n.allocatable }
 func (n *Node) Listed() resources.Vector { return n.allocatable.Sub(n.unlisted) }
 
 // Assume gives the node plenty of each extended resource that a request names
-// and the node does not list, until what it lists changes. It reports whether
-// there was any.
-func (n *Node) Assume(request resources.Vector) (grown bool) {
+// and the node does not list, until what it lists changes.
+func (n *Node) Assume(request resources.Vector) {
 	const plenty = 1 << 50
 	for name := range request.All() {
 		if resources.IsExtended(name) && n.allocatable.Get(name) == 0 {
 			more := resources.Of(name, plenty)
-			n.unlisted, n.allocatable, n.free, grown = n.unlisted.Add(more), n.allocatable.Add(more), n.free.Add(more), true
+			n.unlisted, n.allocatable, n.free = n.unlisted.Add(more), n.allocatable.Add(more), n.free.Add(more)
+			n.table.changes.Nodes = true
 			n.MarkFreed()
 			n.Touch()
 		}
 	}
-	return grown
 }
 
 // Free returns what is neither used, held nor required. It may be negative,
 // and a reservation is not taken from it.
 func (n *Node) Free() resources.Vector { return n.free }
+
+// Unreserved returns the free room that is not reserved either.
+func (n *Node) Unreserved() resources.Vector {
+	if reserved := cmp.Or(n.reservation, n.cancelled); reserved != nil {
+		return n.free.Sub(reserved.Room())
+	}
+	return n.free
+}
 
 // Total returns the sum of the entries of one kind.
 func (n *Node) Total(kind Kind) resources.Vector { return n.totals[kind] }
@@ -120,43 +129,11 @@ func Owners[T Owner](n *Node, of ...Kind) iter.Seq[T] {
 	}
 }
 
-// FreeBy returns when enough entries will have ended to leave a need room, or
-// zero if that is unknown.
-func (n *Node) FreeBy(need resources.Vector, now time.Time) time.Time {
-	var ending []*Entry
-	for e := range n.Entries(Running, Pinned, Dismissed, Held) {
-		if now.Before(e.EndsAt().Add(StuckAfter)) {
-			ending = append(ending, e)
-		}
-	}
-	slices.SortFunc(ending, func(a, b *Entry) int { return a.EndsAt().Compare(b.EndsAt()) })
-	room := n.free
-	for _, e := range ending {
-		if room = room.Add(e.Room()); need.FitsIn(room) {
-			return e.EndsAt()
-		}
-	}
-	return time.Time{}
-}
-
-// MarkFreed lists the node in the next TakeFreed.
-func (n *Node) MarkFreed() {
-	if !n.freed {
-		n.freed = true
-		n.table.freed = append(n.table.freed, n)
-	}
-}
-
-// Touch lists the node in the next TakeTouched.
-func (n *Node) Touch() {
-	if !n.touched {
-		n.touched = true
-		n.table.touched = append(n.table.touched, n)
-	}
-}
-
 func (n *Node) set(e *Entry, kind Kind, room resources.Vector) {
 	old := e.booking
+	if n.outlook = nil; old.Node == n && old.Kind == kind && old.Room.Equal(room) {
+		return
+	}
 	if old.Node == nil {
 		n.entries = append(n.entries, e)
 	} else {
@@ -169,7 +146,7 @@ func (n *Node) set(e *Entry, kind Kind, room resources.Vector) {
 
 func (n *Node) remove(e *Entry) {
 	i := slices.Index(n.entries, e)
-	n.entries = slices.Delete(n.entries, i, i+1)
+	n.entries, n.outlook = slices.Delete(n.entries, i, i+1), nil
 	n.count(e.booking.Kind, nil, e.Room().Negated())
 	n.noteChange(e.Room(), resources.Vector{})
 	e.booking.Node, e.booking.Room = nil, resources.Vector{}
@@ -177,6 +154,7 @@ func (n *Node) remove(e *Entry) {
 
 // count keeps the running sums. The entry is nil for one that is taken out.
 func (n *Node) count(kind Kind, e *Entry, room resources.Vector) {
+	n.table.changes.Capacity = n.table.changes.Capacity || kind == Pinned || kind == Stuck
 	switch n.totals[kind] = n.totals[kind].Add(room); kind {
 	case Reserved:
 		n.reservation = e

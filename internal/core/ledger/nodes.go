@@ -15,11 +15,13 @@ import (
 
 // nodeTable is the nodes, and which of them have changed.
 type nodeTable struct {
-	byName         map[string]*Node
-	present        []*Node // those that exist, by name
-	allocatable    resources.Vector
-	lastJoined     time.Time
-	freed, touched []*Node
+	byName      map[string]*Node
+	present     []*Node // those that exist, by name
+	allocatable resources.Vector
+	lastJoined  time.Time
+	// partitions are made on demand, by label key, and last until a node changes.
+	partitions map[string]*Partition
+	journal
 }
 
 // Node returns the named node, or nil.
@@ -37,8 +39,8 @@ func (t *nodeTable) Open(name string) *Node {
 	return t.byName[name]
 }
 
-// SetNode records a node, and reports whether that changes where pods can run.
-func (t *nodeTable) SetNode(object *v1.Node, now time.Time) bool {
+// SetNode records a node.
+func (t *nodeTable) SetNode(object *v1.Node, now time.Time) {
 	n := t.Open(object.Name)
 	old, allocatable := n.Object, resources.FromList(object.Status.Allocatable)
 	n.Object = object
@@ -48,11 +50,10 @@ func (t *nodeTable) SetNode(object *v1.Node, now time.Time) bool {
 		}
 		t.present = slices.Insert(t.present, t.position(n.Name), n)
 	} else if allocatable.Equal(n.Listed()) && admitsSamePods(old, object) {
-		return false
+		return
 	}
 	t.resize(n, allocatable)
 	n.MarkFreed()
-	return true
 }
 
 func admitsSamePods(a, b *v1.Node) bool {
@@ -75,6 +76,7 @@ func (t *nodeTable) resize(n *Node, allocatable resources.Vector) {
 		t.allocatable, n.free = t.allocatable.Add(growth), n.free.Add(growth).Sub(n.unlisted)
 		n.allocatable, n.unlisted = allocatable, resources.Vector{}
 	}
+	t.changes.Nodes, t.partitions = true, nil
 	n.Touch()
 }
 
@@ -109,17 +111,38 @@ func (t *nodeTable) NodesFrom(name string) iter.Seq[*Node] {
 	}
 }
 
-// HasFreed reports whether TakeFreed would return anything.
-func (t *nodeTable) HasFreed() bool { return len(t.freed) > 0 }
+// Partition is the nodes that have one label, by its value.
+type Partition struct {
+	// Values are in the order of their first nodes' names.
+	Values []string
+	Nodes  map[string][]*Node
+}
 
-// TakeFreed returns the nodes that may have gained room since the last call.
-func (t *nodeTable) TakeFreed() []*Node {
-	freed := t.freed
-	t.freed = nil
-	for _, n := range freed {
-		n.freed = false
+// PartitionBy returns the nodes by their value of a label. It must not be changed.
+func (t *nodeTable) PartitionBy(key string) *Partition {
+	const keysKept = 64 // users name the keys, so they could fill memory
+	if p := t.partitions[key]; p != nil {
+		return p
 	}
-	return freed
+	if t.partitions == nil || len(t.partitions) >= keysKept {
+		t.partitions = map[string]*Partition{}
+	}
+	t.partitions[key] = Split(t.Nodes(), key)
+	return t.partitions[key]
+}
+
+// Split is PartitionBy for some of the nodes that exist.
+func Split(nodes iter.Seq[*Node], key string) *Partition {
+	p := &Partition{Nodes: map[string][]*Node{}}
+	for n := range nodes {
+		if value, ok := n.Object.Labels[key]; ok {
+			if p.Nodes[value] == nil {
+				p.Values = append(p.Values, value)
+			}
+			p.Nodes[value] = append(p.Nodes[value], n)
+		}
+	}
+	return p
 }
 
 // TakeTouched returns the nodes that changed in any way since the last call,

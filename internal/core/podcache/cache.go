@@ -84,12 +84,19 @@ type Handler interface {
 
 // Cache holds the pods that have not ended.
 type Cache struct {
-	clock    *clock.Clock
-	handler  Handler
-	pods     map[types.UID]*Pod
-	gone     map[types.UID]bool
-	listedAt string // a resource version
-	arrivals uint64
+	clock   *clock.Clock
+	handler Handler
+	pods    map[types.UID]*Pod
+	// gone has the pods that have ended lately, and departures the same, oldest first.
+	gone       map[types.UID]bool
+	departures []departure
+	listedAt   string // a resource version
+	arrivals   uint64
+}
+
+type departure struct {
+	uid types.UID
+	at  time.Time
 }
 
 // New returns an empty cache.
@@ -164,10 +171,12 @@ func (c *Cache) StartOver(p *Pod) {
 // IsGone reports whether a pod has ended so lately that kube-scheduler may not know.
 func (c *Cache) IsGone(uid types.UID) bool { return c.gone[uid] }
 
-// RememberGone makes IsGone true for a while.
+// RememberGone makes IsGone true for LongestLag at least.
 func (c *Cache) RememberGone(uid types.UID) {
-	c.gone[uid] = true
-	c.clock.After(LongestLag, func() { delete(c.gone, uid) })
+	for len(c.departures) > 0 && c.clock.Reached(c.departures[0].at.Add(LongestLag)) {
+		delete(c.gone, model.Shift(&c.departures).uid)
+	}
+	c.gone[uid], c.departures = true, append(c.departures, departure{uid, c.clock.Now()})
 }
 
 func (c *Cache) add(p *Pod) {

@@ -72,11 +72,18 @@ func (e *Evictor) Choose(r *workload.Request, where *fit.Search, grounds Grounds
 	if s.grounds.Guarantee {
 		s.crowded = r.App.Queue().OverGuarantee(s.demand)
 	}
-	batches := where.LargestFirst()
+	batches, choices := where.LargestFirst(), 0
 	for _, tier := range where.Tiers() {
 		for _, domain := range tier {
-			if choice, fits := s.attempt(batches, domain); fits && (!found || choice.harmsLessThan(best)) {
+			choice, fits := s.attempt(batches, domain)
+			if !fits {
+				continue
+			}
+			if !found || choice.harmsLessThan(best) {
 				best, found = choice, true
+			}
+			if choices++; choices == fit.EnoughDomains {
+				break
 			}
 		}
 		if found {

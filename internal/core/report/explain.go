@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth/berth/internal/core/admission"
 	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
@@ -13,7 +14,8 @@ import (
 	"github.com/berth/berth/queues"
 )
 
-const holdersShown = 10
+// holdersShown are the largest of the first holdersWeighed.
+const holdersShown, holdersWeighed = 10, 1000
 
 // Explain says why the pod or the application of that name waits.
 func (r *Reporter) Explain(namespace, name string) (Explanation, bool) {
@@ -45,9 +47,14 @@ func (r *Reporter) Explain(namespace, name string) (Explanation, bool) {
 	return x, true
 }
 
-// speakerFor returns the named pod, or else a pod of the named application: one
-// that waits, if any does.
+// speakerFor returns a waiting pod of the gang of that name, or else the named
+// pod, or else a pod of the named application: one that waits, if any does.
 func (r *Reporter) speakerFor(namespace, name string) *workload.Pod {
+	if a := r.workloads.App(namespace, name); a != nil && a.Gang != nil {
+		if i := slices.IndexFunc(a.Pods, func(p *workload.Pod) bool { return !p.IsBound() }); i >= 0 {
+			return a.Pods[i]
+		}
+	}
 	var named []*workload.Pod
 	for _, p := range r.workloads.Pods() {
 		if p.Namespace == namespace && (p.Name == name || p.App != nil && p.App.Name == name) {
@@ -97,7 +104,7 @@ func (r *Reporter) explainRequest(x *Explanation, request *workload.Request) {
 	for _, b := range batches {
 		x.Needs = x.Needs.Add(b.Shape.Request.Times(b.Count))
 	}
-	if shortage := view.Shortage(); shortage != nil {
+	if shortage := view.Refusal().Shortage; shortage != nil {
 		r.explainQuota(x, request, shortage)
 	} else {
 		r.explainRoom(x, request, batches)
@@ -110,10 +117,14 @@ func (r *Reporter) explainQuota(x *Explanation, request *workload.Request, short
 		x.Lacks = resources.Of(shortage.Resource, shortage.Missing)
 	}
 	held := holdings{}
-	for _, a := range r.workloads.Apps() {
-		sharesLimit := shortage.Kind != queues.OverLimit || a.User == request.App.User
-		if a.QueuePath() != "" && shortage.Queue.Contains(a.Queue()) && sharesLimit {
-			held[a] = a.Account.Used()
+	for left := []*queues.Queue{shortage.Queue}; len(left) > 0; left = append(left[1:], left[0].Children()...) {
+		for _, a := range r.workloads.Queues.Apps(left[0]) {
+			if len(held) == holdersWeighed {
+				break
+			}
+			if sharesLimit := shortage.Kind != queues.OverLimit || a.User == request.App.User; sharesLimit && !a.Account.Used().IsZero() {
+				held[a] = a.Account.Used()
+			}
 		}
 	}
 	x.Holders = held.top(cmp.Or(shortage.Resource, "pods"))
@@ -131,9 +142,16 @@ func (r *Reporter) explainQuota(x *Explanation, request *workload.Request, short
 
 func (r *Reporter) explainRoom(x *Explanation, request *workload.Request, batches []fit.Batch) {
 	view := r.admitter.View(request)
-	plan := view.Search(batches).Nearest()
+	search := view.Search(batches)
+	if reserved := ledger.Existing(view.Reserved()); len(reserved) > 0 && view.Refusal().Cause == admission.LacksRoom {
+		search.Near = reserved
+	}
+	plan, held := search.Nearest(), holdings{}
 	for n, need := range plan.Taken {
-		x.Lacks = x.Lacks.Add(fit.Shortfall(need, view.Room(n)))
+		if short := fit.Shortfall(need, view.Room(n)); !short.IsZero() {
+			x.Lacks = x.Lacks.Add(short)
+			held.addNode(n)
+		}
 	}
 	for i, b := range plan.Batches {
 		x.Lacks = x.Lacks.Add(b.Shape.Request.Times(b.Count - len(plan.Nodes[i])))
@@ -141,16 +159,10 @@ func (r *Reporter) explainRoom(x *Explanation, request *workload.Request, batche
 	if x.Lacks.IsZero() {
 		x.Lacks = x.Needs // no node has the label that its topology names
 	}
-	held := holdings{}
-	for n := range r.Ledger.Nodes() {
-		if slices.ContainsFunc(batches, func(b fit.Batch) bool { return b.Shape.Allows(n.Object) }) {
-			held.addNode(n)
-		}
-	}
 	delete(held, request.App)
 	x.Holders = held.top(r.scarcest(x.Lacks))
 	x.Remedy = fmt.Sprintf("free %s%s on the nodes that suit it, or add nodes", x.Lacks, inTopology(request))
-	if !view.FitsCluster() {
+	if view.Refusal().Cause == admission.TooLarge {
 		x.Remedy = "add nodes that suit it" + inTopology(request) + ", or ask for less"
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/admission"
-	"github.com/berth/berth/internal/core/effect"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/workload"
 )
@@ -91,11 +90,11 @@ func (r *Reporter) gangReason(g *workload.Gang) string {
 }
 
 func (r *Reporter) requestReason(request *workload.Request) string {
-	view, subject := r.admitter.View(request), "it"
+	refusal, subject := r.admitter.View(request).Refusal(), "it"
 	if request.IsGang() {
 		subject = "gang " + request.App.Name
 	}
-	switch shortage := view.Shortage(); {
+	switch shortage := refusal.Shortage; {
 	case shortage != nil && shortage.Never:
 		return prefixed(request, shortage.Reason())
 	case request.Readiness == workload.Incomplete && !request.IsTentative():
@@ -106,9 +105,9 @@ func (r *Reporter) requestReason(request *workload.Request) string {
 		return subject + " waits for the pods that were preempted for it to end"
 	case shortage != nil:
 		return prefixed(request, shortage.Reason())
-	case !view.FitsCluster() && r.isKeptOffByStuckPods(request):
+	case refusal.Cause == admission.TooLarge && r.isKeptOffByStuckPods(request):
 		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
-	case !view.FitsCluster():
+	case refusal.Cause == admission.TooLarge:
 		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
 	case request.IsGang():
 		return subject + " waits for room for all its members" + inTopology(request) + ": not enough is free, or it is held or reserved for other work"
@@ -162,47 +161,4 @@ func inTopology(request *workload.Request) string {
 		return " within one value of " + key
 	}
 	return ""
-}
-
-// Announce writes an event for each waiting pod whose reason is new, and was
-// the same at the last call. It does not rely on filter, which kube-scheduler
-// never calls in a full cluster. It reports whether it should be called again.
-func (r *Reporter) Announce() (again bool) {
-	// The reason is worded once for all the pods of a class.
-	byHead := map[*workload.Request]string{}
-	for _, p := range r.workloads.Waiting() {
-		var reason string
-		if request := p.Request(); request == nil || !request.InLine || p.Placeholder.IsHeld() {
-			reason = r.Reason(p)
-		} else if head := r.admitter.View(request).Head(); byHead[head] != "" {
-			reason = byHead[head]
-		} else {
-			reason = r.Reason(p)
-			byHead[head] = reason
-		}
-		if r.announce(p, reason) {
-			again = true
-		}
-	}
-	return again
-}
-
-func (r *Reporter) announce(p *workload.Pod, reason string) (again bool) {
-	settled := reason == p.Reason
-	p.Reason = reason
-	switch {
-	case reason == "":
-		return p.Call != 0 // its round may turn slow
-	case reason == p.Told:
-		return false
-	case !settled:
-		return true
-	}
-	p.Told = reason
-	kind := "Waiting"
-	if p.App != nil && p.App.Account == nil {
-		kind = "Rejected"
-	}
-	r.Out.Emit(effect.RecordEvent{Pod: p.PodRef, Warning: true, Reason: kind, Message: reason, WhileWaiting: true})
-	return false
 }

@@ -40,9 +40,9 @@ type App struct {
 	model.Age
 	Class Class
 	Pods  model.ByAge[*Pod]
-	// Bound counts those of its pods that are.
-	Bound       int
-	LastArrival time.Time
+	// Bound counts those of its pods that are, and running those of them that are not terminating.
+	Bound, running int
+	LastArrival    time.Time
 
 	// Account is nil while the application is rejected.
 	Account   *queues.Account
@@ -66,6 +66,7 @@ type App struct {
 	PlaceholderPods int
 
 	touched, ended bool
+	reviews        clock.Pacer
 	set            *Set
 }
 
@@ -124,6 +125,32 @@ func (a *App) Touch() {
 	}
 }
 
+// TouchSoon is Touch for what happens once to each member. A review looks at
+// every pod, so those of a large application are spaced out.
+func (a *App) TouchSoon() {
+	if a.Gang == nil {
+		a.Touch()
+		return
+	}
+	a.set.Clock.Pace(&a.reviews, len(a.Pods)+len(a.Gang.Request.Placeholders), a.Touch)
+}
+
+// memberLeft is prompt for the last that ran, as the gang may then be over.
+func (a *App) memberLeft() {
+	if len(a.Pods) == 0 || a.running == 0 && a.Gang != nil && a.Gang.hadRunning {
+		a.Touch()
+	} else {
+		a.TouchSoon()
+	}
+}
+
+// Recheck notes that the reason of each of its waiting pods may have changed.
+func (a *App) Recheck() {
+	for _, p := range a.Pods {
+		p.Recheck()
+	}
+}
+
 func (a *App) countGangMentions(removed, added *model.Pod) {
 	if a.Class == Foreign {
 		return
@@ -137,7 +164,9 @@ func (a *App) countGangMentions(removed, added *model.Pod) {
 }
 
 func (a *App) noteBound(p *Pod) {
-	a.Bound++
+	if a.Bound++; !p.Terminating {
+		a.running++
+	}
 	a.hasRun = true
 	if p.Controller.ID != "" && p.OwnerPod() == "" {
 		a.Controller = p.Controller.ID
@@ -171,8 +200,12 @@ func (s *Set) join(p *Pod) {
 	p.App, a.LastArrival = a, s.Clock.Now()
 	a.Pods.Add(p)
 	a.countGangMentions(nil, p.Pod.Pod)
-	if a.Gang != nil {
-		a.Gang.Request.RetryBy(s.Clock.Now())
+	if g := a.Gang; g != nil {
+		g.Request.RetryBy(s.Clock.Now())
+		if ph := g.readyPlaceFor(p); ph != nil {
+			p.takePlace(ph)
+			return
+		}
 	}
 	if a.Account == nil {
 		s.Queues.Place(a)
@@ -201,6 +234,12 @@ func (a *App) leave(p *Pod, succeeded bool) {
 	if !p.Terminating {
 		a.notePreempted(p)
 	}
+	if p.IsRunning() {
+		a.running--
+	}
+	if p.IsBound() && p.Group != nil {
+		a.Gang.Request.wantsChanged() // it kept away from this member, or depended on it
+	}
 	a.countGangMentions(p.Pod.Pod, nil)
 	switch {
 	case !p.IsBound():
@@ -215,7 +254,7 @@ func (a *App) leave(p *Pod, succeeded bool) {
 	if a.Account == nil && len(a.Pods) > 0 {
 		a.set.Queues.Place(a)
 	}
-	a.Touch()
+	a.memberLeft()
 }
 
 // EndIfEmpty ends an application that has nothing left. Its account stays open
@@ -237,7 +276,7 @@ func (a *App) End() {
 	}
 	a.ended = true
 	delete(a.set.apps, a.Key)
-	a.set.Queues.rejected.Remove(a)
+	a.set.Queues.forget(a)
 	if a.hasRun && a.Controller != "" && a.QueuePath() != "" {
 		a.set.Queues.Remember(a.Key, History{Controller: a.Controller, RanIn: a.QueuePath(), Requested: a.Requested, Successes: a.Successes})
 	}

@@ -6,21 +6,23 @@ import (
 	"slices"
 )
 
-// census is a group's members at one moment.
+// census is a group's members, as last counted.
 type census struct {
 	// present counts the members that need no placeholder: those that are
 	// bound or about to be, and those that have succeeded.
 	present int
 	// Unpaired are the waiting members without a placeholder, oldest first.
 	Unpaired []*Pod
-	// placeholders counts the group's, and vacant lists those with no member.
-	placeholders int
-	vacant       []*Placeholder
+	// vacant are the placeholders that had no member.
+	vacant []*Placeholder
 }
 
 // ShortBy returns how many members the last census found neither present nor
 // provided for. It is negative for a surplus.
-func (g *Group) ShortBy() int { return g.Min - g.present - g.placeholders }
+func (g *Group) ShortBy() int { return g.Min - g.present - g.open() }
+
+// open counts the placeholders that have not ended.
+func (g *Group) open() int { return g.Tally.Waiting + g.Tally.Held }
 
 // GroupOf returns the task group that a pod names, or else the unnamed one, or nil.
 func (g *Gang) GroupOf(p *Pod) *Group {
@@ -35,7 +37,7 @@ func (g *Gang) groupNamed(name string) *Group { return cmp.Or(g.byName[name], g.
 // withOverflow sends a member beyond its group's minimum to the unnamed group,
 // if there is one: Volcano's minMember may be more than its roles add up to.
 func (g *Gang) withOverflow(named *Group) *Group {
-	if named != nil && named.present+len(named.Unpaired)+named.placeholders-len(named.vacant) >= named.Min {
+	if named != nil && named.present+len(named.Unpaired)+named.open()-len(named.vacant) >= named.Min {
 		return cmp.Or(g.byName[""], named)
 	}
 	return named
@@ -47,7 +49,7 @@ func (g *Gang) TakeCensus() {
 		group.census = census{}
 	}
 	for _, ph := range g.Request.Placeholders {
-		if ph.Group.placeholders++; ph.Member == nil {
+		if ph.Member == nil {
 			ph.Group.vacant = append(ph.Group.vacant, ph)
 		}
 	}

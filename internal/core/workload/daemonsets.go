@@ -87,6 +87,7 @@ func isSurge(a, b *Pod) bool { return a.Revision != b.Revision || a.Terminating 
 func (d *DaemonSets) Resize(n *ledger.Node) {
 	for p := range ledger.Owners[*Pod](n, ledger.Required) {
 		d.set.Ledger.BookRoom(&p.Entry, ledger.Required, n, p.requiredRoom(n))
+		p.Recheck()
 	}
 }
 
@@ -103,7 +104,6 @@ func (p *Pod) unrequire() {
 	if p.RequiredNode != "" {
 		p.Entry.Node().Touch()
 		p.set.Ledger.Release(&p.Entry)
-		p.set.Ledger.NodeEpoch++ // the node can be reserved again
 	}
 }
 

@@ -55,6 +55,8 @@ type Gang struct {
 	completeAt time.Time
 	// timeLeft stands for the deadline while the gang waits for quota.
 	timeLeft time.Duration
+	// hadRunning is set if a pod ran at the last review.
+	hadRunning bool
 	// AwaitsAll is set once planning ahead of the members has not paid off.
 	AwaitsAll bool
 	// Evicted is set while the whole gang is being evicted.
@@ -147,7 +149,7 @@ func (g *Gang) WatchCompletion() {
 	if g.Phase == Forming {
 		return
 	}
-	if slices.ContainsFunc(a.Pods, (*Pod).IsRunning) {
+	if g.hadRunning = a.running > 0; g.hadRunning {
 		g.completeAt = time.Time{}
 		return
 	}

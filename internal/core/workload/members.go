@@ -27,7 +27,7 @@ func (g *Gang) PairMembers() {
 		for _, p := range group.Unpaired[:min(len(group.Unpaired), len(group.vacant))] {
 			p.pair(group.takeVacant(p))
 		}
-		group.census = census{}
+		group.Unpaired = nil
 	}
 }
 
@@ -38,7 +38,7 @@ func (g *Gang) matchMinimum(group *Group) {
 	if short > 0 && r.IsTentative() {
 		r.Withdraw("the gang has lost a member")
 	}
-	if group.Shape == nil && len(group.Unpaired) > 0 && group.placeholders == 0 {
+	if group.Shape == nil && len(group.Unpaired) > 0 && group.open() == 0 {
 		group.Template = group.Unpaired[0].Shape
 	}
 	for ; short > 0; short-- {
@@ -53,7 +53,7 @@ func (g *Gang) matchMinimum(group *Group) {
 // own turn, unless they already have room that the queue can afford.
 func (g *Gang) releaseSurplus(group *Group) {
 	surplus, overQuota := -group.ShortBy(), !g.Request.IsWithinQuota()
-	for _, ph := range slices.Backward(g.Request.Placeholders) {
+	for _, ph := range slices.Backward(slices.Clone(g.Request.Placeholders)) {
 		waitsInGroup := ph.Group == group && ph.Member != nil
 		if surplus > 0 && waitsInGroup && (!ph.IsHeld() || overQuota) {
 			ph.End(gang.Released)
@@ -76,6 +76,32 @@ func (g *Group) takeVacant(p *Pod) *Placeholder {
 		g.vacant[0], g.vacant[best] = g.vacant[best], g.vacant[0]
 	}
 	return model.Shift(&g.vacant)
+}
+
+// readyPlaceFor returns a placeholder that a newcomer to a large gang can take
+// without a review: the last one left it vacant, and the pod says and needs just
+// what the others do. It returns nil for the last, which may complete the gang.
+func (g *Gang) readyPlaceFor(p *Pod) *Placeholder {
+	group, r := g.GroupOf(p), g.Request
+	if !clock.IsPaced(len(r.Placeholders)) || group == nil || len(group.vacant) < 2 {
+		return nil
+	}
+	ph := group.vacant[0]
+	isVacant := ph.Member == nil && !ph.phase.Ended()
+	declaration, _ := p.set.DeclarationOf(p.Pod.Pod)
+	saysTheSame := (declaration == nil || declaration.Fingerprint == g.Declaration.Fingerprint) && g.Policy.Or(p.Membership.Policy).Equal(g.Policy)
+	needsTheSame := p.IsWaiting() && p.Shape == ph.Shape && p.Priority == r.Priority
+	if !isVacant || !saysTheSame || !needsTheSame {
+		return nil
+	}
+	return model.Shift(&group.vacant)
+}
+
+func (p *Pod) takePlace(ph *Placeholder) {
+	p.Group = ph.Group
+	p.pair(ph)
+	ph.Request.Absent++
+	p.App.TouchSoon()
 }
 
 func (p *Pod) pair(ph *Placeholder) {
@@ -114,10 +140,13 @@ func (p *Pod) unpair() {
 func (a *App) keepVacancy(p *Pod) {
 	g := a.Gang
 	wasMember := p.Group != nil && g.HasStarted() && !p.Evicted
-	if !wasMember || !slices.ContainsFunc(a.Pods, (*Pod).IsRunning) {
+	if !wasMember || a.running == 0 {
 		return
 	}
-	if g.TakeCensus(); p.Group.ShortBy() <= 0 {
+	if p.Group.present--; !clock.IsPaced(len(a.Pods)) {
+		g.TakeCensus() // a large gang goes by the last one
+	}
+	if p.Group.ShortBy() <= 0 {
 		return
 	}
 	shape := p.Shape
@@ -127,6 +156,7 @@ func (a *App) keepVacancy(p *Pod) {
 	ph := g.Request.Open(p.Group, shape)
 	ph.VacantUntil = a.set.Clock.In(ReplacementWait)
 	ph.Charge()
+	p.Group.vacant = append(p.Group.vacant, ph)
 	a.set.Observer.VacancyOpened(ph, p)
 }
 

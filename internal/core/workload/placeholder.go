@@ -11,11 +11,12 @@ import (
 )
 
 // Placeholder is room on a node, and its charge in the queue, for one pod. Only
-// the methods in this file change its phase or its entry.
+// the methods in this file change its phase, its shape or its entry.
 type Placeholder struct {
 	Request *Request
-	Group   *Group // nil for a pod that takes its turn alone
-	Shape   *gang.Shape
+	model.Age
+	Group *Group // nil for a pod that takes its turn alone
+	Shape *gang.Shape
 	// Member is the pod that will take the room, once there is one.
 	Member *Pod
 	// Pod shows the placeholder to other schedulers, until there is a member.
@@ -44,10 +45,10 @@ type PlaceholderPod interface {
 
 // Open adds a placeholder, which is Wanted.
 func (r *Request) Open(group *Group, shape *gang.Shape) *Placeholder {
-	ph := &Placeholder{Request: r, Group: group, Shape: shape}
+	r.wantsChanged()
+	ph := &Placeholder{Request: r, Age: model.Age(r.Version), Group: group, Shape: shape}
 	ph.entry.Owner = ph
-	r.Placeholders = append(r.Placeholders, ph)
-	r.Version++
+	r.Placeholders.Add(ph)
 	if group != nil {
 		group.Tally.Open()
 	}
@@ -93,12 +94,12 @@ func (ph *Placeholder) Size() resources.Vector {
 // gone: a kubelet fails whichever pod overfills it.
 func (ph *Placeholder) HasItsRoom() bool { return ph.Size().FitsIn(ph.Node().Free().Add(ph.Size())) }
 
-// Deadline returns when its member's time limit would end it, or zero.
-func (ph *Placeholder) Deadline() time.Time {
+// Lifetime returns when its member's time limit would end it.
+func (ph *Placeholder) Lifetime() ledger.Lifetime {
 	if ph.Request.Runtime == 0 {
-		return time.Time{}
+		return ledger.Lifetime{}
 	}
-	return ph.HeldAt.Add(ph.Request.Runtime)
+	return ledger.Lifetime{Deadline: ph.HeldAt.Add(ph.Request.Runtime)}
 }
 
 func (ph *Placeholder) moveTo(phase gang.Phase) {
@@ -106,7 +107,13 @@ func (ph *Placeholder) moveTo(phase gang.Phase) {
 		ph.Group.Tally.Move(ph.phase, phase)
 	}
 	ph.phase = phase
-	ph.Request.Version++
+	ph.Request.wantsChanged()
+}
+
+// Reshape changes what the placeholder is for. Its room and charge follow with Hold.
+func (ph *Placeholder) Reshape(shape *gang.Shape) {
+	ph.Shape = shape
+	ph.Request.wantsChanged()
 }
 
 // Hold puts a placeholder on a node, moves it there, or books its new size.
@@ -126,6 +133,7 @@ func (ph *Placeholder) Charge() { ph.setCharge(ph.Size()) }
 
 func (ph *Placeholder) setCharge(amount resources.Vector) {
 	a := ph.Request.App
+	ph.Request.wants = nil
 	a.set.Ledger.BookQuota(&ph.entry, a.Account, amount)
 	if a.Gang != nil {
 		a.Gang.Repad()
@@ -168,7 +176,7 @@ func GiveBack(placeholders []*Placeholder, why string) {
 func (ph *Placeholder) End(outcome gang.Phase) {
 	ph.giveBack()
 	ph.moveTo(outcome)
-	ph.Request.Placeholders = model.Without(ph.Request.Placeholders, ph)
+	ph.Request.Placeholders.Remove(ph)
 	if p := ph.Member; p != nil {
 		p.TurnBack("its placeholder has ended")
 		p.Placeholder, ph.Member = nil, nil
@@ -188,7 +196,7 @@ func (ph *Placeholder) End(outcome gang.Phase) {
 
 // EndAll ends the placeholders that match, except those whose members are binding.
 func (r *Request) EndAll(outcome gang.Phase, matches func(*Placeholder) bool) {
-	for _, ph := range slices.Backward(r.Placeholders) {
+	for _, ph := range slices.Backward(slices.Clone(r.Placeholders)) {
 		if !ph.IsBinding() && matches(ph) {
 			ph.End(outcome)
 		}

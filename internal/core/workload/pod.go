@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/berth/berth/internal/core/effect"
@@ -81,6 +82,7 @@ type Attempt struct {
 
 	// Reason is why it waited when last looked at, and Told what its last event said.
 	Reason, Told string
+	toRecheck    bool
 }
 
 // Host returns the node of a bound pod.
@@ -122,15 +124,21 @@ func (p *Pod) IsBlocked() bool {
 	return blamesItsClaim && !p.Asked
 }
 
-// Deadline returns when a bound pod's time limit ends it, or zero.
-func (p *Pod) Deadline() time.Time {
-	switch {
-	case p.Runtime == 0:
-		return time.Time{}
-	case p.StartedAt.IsZero():
-		return p.BoundAt.Add(p.Runtime)
+// Lifetime returns what a bound pod's time limit and controller say of its end.
+func (p *Pod) Lifetime() ledger.Lifetime {
+	life := ledger.Lifetime{Lasting: p.IsService() && !p.Terminating}
+	if p.Runtime > 0 {
+		life.Deadline = cmp.Or(p.StartedAt, p.BoundAt).Add(p.Runtime)
 	}
-	return p.StartedAt.Add(p.Runtime)
+	return life
+}
+
+// Recheck notes that a waiting pod's reason may have changed.
+func (p *Pod) Recheck() {
+	if p.Attempt != nil && !p.toRecheck && p.set.Config.Serves(p.Pod.Pod) {
+		p.toRecheck = true
+		p.set.toRecheck = append(p.set.toRecheck, p)
+	}
 }
 
 // Answer ends the pod's bind call, if it has one open. An empty failure is success.

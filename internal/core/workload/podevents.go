@@ -55,6 +55,7 @@ func (s *Set) addWaiting(p *Pod) {
 	}
 	if s.Config.Serves(p.Pod.Pod) {
 		s.waiting.Add(p)
+		p.Recheck()
 	}
 	if p.Gated {
 		s.gated++
@@ -97,13 +98,17 @@ func (s *Set) Change(p *Pod, old *model.Pod) {
 	}
 	waitsDifferently := old.BlamesClaim != p.BlamesClaim || old.Gated != p.Gated || old.Shape.Key() != p.Shape.Key()
 	if r := p.Request(); r != nil && (turnedAway || waitsDifferently) {
-		r.Touch()
+		r.TouchSoon()
 	}
+	p.Recheck()
 }
 
 func (s *Set) changeBound(p *Pod, old *model.Pod) {
 	if p.App != nil {
 		p.App.countGangMentions(old, p.Pod.Pod)
+	}
+	if p.App != nil && p.Terminating && !old.Terminating {
+		p.App.running--
 	}
 	p.book()
 	if p.Terminating && !p.GraceEnds.Equal(old.GraceEnds) {
@@ -141,7 +146,9 @@ func (s *Set) Bind(p *Pod, old *model.Pod) {
 // replaced ends a placeholder whose member has taken its room.
 func (ph *Placeholder) replaced() {
 	r, wasHeld := ph.Request, ph.IsHeld()
-	ph.End(gang.Replaced)
+	if ph.End(gang.Replaced); ph.Group != nil {
+		ph.Group.present++
+	}
 	if !r.IsGang() {
 		r.close()
 	}
@@ -153,15 +160,13 @@ func (ph *Placeholder) replaced() {
 func (s *Set) occupy(p *Pod) {
 	p.BoundAt, p.Attempt = s.Clock.Now(), nil
 	p.book()
-	if p.IsPinned() {
-		s.Ledger.NodeEpoch++
-	}
 	if p.App != nil {
 		p.App.noteBound(p)
 	}
 	if p.RequiredNode == "" {
-		s.running[p.Priority]++
-		s.Ledger.UsageEpoch++
+		if s.running[p.Priority]++; s.running[p.Priority] == 1 {
+			s.Observer.PriorityAdded()
+		}
 	}
 	if p.Terminating {
 		s.noteTerminating(p)
@@ -200,10 +205,6 @@ func (s *Set) Remove(p *Pod, succeeded bool) {
 func (s *Set) vacate(p *Pod) {
 	n := p.Host()
 	s.Ledger.Release(&p.Entry)
-	s.Ledger.UsageEpoch++
-	if p.IsPinned() || p.stuck || p.Group != nil && p.App.Gang.Request.InLine {
-		s.Ledger.NodeEpoch++
-	}
 	if p.RequiredNode == "" {
 		if s.running[p.Priority]--; s.running[p.Priority] == 0 {
 			delete(s.running, p.Priority)

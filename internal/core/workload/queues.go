@@ -28,6 +28,7 @@ type Queues struct {
 	namespaces map[string]map[string]string
 	histories  map[Key]*History
 	rejected   model.ByAge[*App]
+	placed     map[*queues.Queue]*model.ByAge[*App]
 	set        *Set
 }
 
@@ -37,6 +38,7 @@ func newQueues(s *Set) *Queues {
 		unqueued:   queues.NewTree(queues.Default()),
 		namespaces: map[string]map[string]string{},
 		histories:  map[Key]*History{},
+		placed:     map[*queues.Queue]*model.ByAge[*App]{},
 		set:        s,
 	}
 }
@@ -58,6 +60,7 @@ func (q *Queues) Changed() {
 	for _, p := range q.set.waiting {
 		if p.App != nil {
 			p.App.Touch()
+			p.Recheck()
 		}
 	}
 	for _, a := range q.Rejected() {
@@ -69,6 +72,24 @@ func (q *Queues) Changed() {
 
 // Rejected returns the applications that no queue takes, oldest first.
 func (q *Queues) Rejected() []*App { return slices.Clone(q.rejected) }
+
+// Apps returns the applications of one queue, oldest first, without those below it.
+func (q *Queues) Apps(in *queues.Queue) []*App {
+	if apps := q.placed[in]; apps != nil {
+		return *apps
+	}
+	return nil
+}
+
+func (q *Queues) forget(a *App) {
+	if a.Account == nil {
+		q.rejected.Remove(a)
+		return
+	}
+	if q.placed[a.Queue()].Remove(a); len(*q.placed[a.Queue()]) == 0 {
+		delete(q.placed, a.Queue())
+	}
+}
 
 // Remember lets an application's controller carry on where it left off, for a while.
 func (q *Queues) Remember(key Key, history History) {
@@ -89,11 +110,18 @@ func (q *Queues) Place(a *App) {
 		a.Account, err = q.openAccount(a, speaker, request)
 	}
 	if err != nil {
+		if a.Rejection != err.Error() {
+			a.Recheck()
+		}
 		a.Rejection = err.Error()
 		q.rejected.Add(a)
 		return
 	}
 	q.rejected.Remove(a)
+	if q.placed[a.Queue()] == nil {
+		q.placed[a.Queue()] = &model.ByAge[*App]{}
+	}
+	q.placed[a.Queue()].Add(a)
 	a.Rejection, a.Requested = "", request.Queue
 	a.User = request.User.Name + "\n" + strings.Join(request.User.Groups, "\n")
 	if skipped := a.Account.Skipped(); skipped != "" {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
@@ -32,9 +33,10 @@ type Request struct {
 	model.Age
 	// Since is when it began to wait.
 	Since        time.Time
-	Placeholders []*Placeholder
+	Placeholders model.ByAge[*Placeholder]
 	// Version counts the changes in what it wants.
 	Version uint64
+	wants   *Wants // nil until asked for
 
 	// ReadMembers sets these. Runtime is 0 unless every member has a time limit.
 	Priority      int32
@@ -128,8 +130,8 @@ func (r *Request) IsAhead() bool {
 // HasOwnerPod reports whether it is for a pod that another pod controls, as a Spark executor is.
 func (r *Request) HasOwnerPod() bool { return !r.IsGang() && r.Single.OwnerPod() != "" }
 
-// Deadline is unset: a reservation is not expected to end by any time.
-func (r *Request) Deadline() time.Time { return time.Time{} }
+// Lifetime is unknown: a reservation is not expected to end by any time.
+func (r *Request) Lifetime() ledger.Lifetime { return ledger.Lifetime{} }
 
 // Timeout returns how long its gang or pod says that it will wait.
 func (r *Request) Timeout() time.Duration {
@@ -148,6 +150,24 @@ func (r *Request) Touch() {
 	case !r.touched:
 		r.touched = true
 		set.touchedRequests = append(set.touchedRequests, r)
+	}
+}
+
+// TouchSoon is Touch for what happens once to each member of a gang.
+func (r *Request) TouchSoon() {
+	if r.IsGang() {
+		r.App.TouchSoon()
+	} else {
+		r.Touch()
+	}
+}
+
+// Recheck notes that the reason of each pod that waits on the request may have changed.
+func (r *Request) Recheck() {
+	if r.IsGang() {
+		r.App.Recheck()
+	} else {
+		r.Single.Recheck()
 	}
 }
 
@@ -187,10 +207,10 @@ func (r *Request) ReadMembers() {
 // Demand returns the quota that admitting the request would add.
 func (r *Request) Demand() resources.Vector {
 	var sum resources.Vector
-	for _, ph := range r.Placeholders {
-		if ph.IsWanted() {
-			sum = sum.Add(ph.Shape.Request.Beyond(ph.Charged()))
-		}
+	if r.IsGang() {
+		sum = r.Wants().uncharged
+	} else if ph := r.Single.Placeholder; ph.IsWanted() {
+		sum = ph.Shape.Request.Beyond(ph.Charged())
 	}
 	switch g := r.App.Gang; {
 	case g == nil:

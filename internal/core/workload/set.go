@@ -11,6 +11,9 @@
 package workload
 
 import (
+	"cmp"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/gang"
@@ -36,8 +39,8 @@ type Observer interface {
 	PodLeft(*ledger.Node)
 	// VacancyOpened is called when a gang keeps the quota of a member that has gone.
 	VacancyOpened(vacancy *Placeholder, gone *Pod)
-	// PodStuck is called when a pod is no longer expected to leave its node.
-	PodStuck()
+	// PriorityAdded is called when a pod runs at a priority that no other has.
+	PriorityAdded()
 }
 
 // Set is all the pods and applications.
@@ -63,6 +66,7 @@ type Set struct {
 
 	touchedApps     []*App
 	touchedRequests []*Request
+	toRecheck       []*Pod
 }
 
 // NewSet returns an empty set, with the default queues.
@@ -84,8 +88,8 @@ func (s *Set) Pod(uid types.UID) *Pod { return s.pods[uid] }
 // Pods returns every pod. It must not be changed.
 func (s *Set) Pods() map[types.UID]*Pod { return s.pods }
 
-// Apps returns every application that has not ended. It must not be changed.
-func (s *Set) Apps() map[Key]*App { return s.apps }
+// App returns the application of a namespace that has an id, or nil.
+func (s *Set) App(namespace, id string) *App { return s.apps[Key{Namespace: namespace, ID: id}] }
 
 // Waiting returns the unbound pods of Berth's profiles, oldest first.
 func (s *Set) Waiting() []*Pod { return s.waiting }
@@ -109,6 +113,9 @@ func (s *Set) RunsBelow(priority int32) bool {
 // TouchedApps returns the applications that are due for review.
 func (s *Set) TouchedApps() []*App { return s.touchedApps }
 
+// AnyTouched reports whether anything is due for review.
+func (s *Set) AnyTouched() bool { return len(s.touchedApps)+len(s.touchedRequests) > 0 }
+
 // NextApp returns an application that is due for review, or nil.
 func (s *Set) NextApp() *App {
 	if len(s.touchedApps) == 0 {
@@ -127,4 +134,18 @@ func (s *Set) NextRequest() *Request {
 	r := model.Shift(&s.touchedRequests)
 	r.touched = false
 	return r
+}
+
+// AnyToRecheck reports whether TakeToRecheck could return anything.
+func (s *Set) AnyToRecheck() bool { return len(s.toRecheck) > 0 }
+
+// TakeToRecheck returns the waiting pods whose reason may have changed since the last call, oldest first.
+func (s *Set) TakeToRecheck() []*Pod {
+	pods := slices.DeleteFunc(s.toRecheck, func(p *Pod) bool { return p.IsBound() || s.pods[p.UID] != p })
+	s.toRecheck = nil
+	for _, p := range pods {
+		p.toRecheck = false
+	}
+	slices.SortFunc(pods, func(a, b *Pod) int { return cmp.Compare(a.Age, b.Age) })
+	return pods
 }

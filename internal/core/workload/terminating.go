@@ -11,10 +11,9 @@ func (s *Set) noteTerminating(p *Pod) {
 	left := p.GraceEnds.Sub(s.Clock.Now())
 	s.Clock.After(max(0, left), p.writeOffIfLost)
 	s.Clock.After(max(0, left+ledger.StuckAfter), p.giveUpOn)
-	s.Ledger.UsageEpoch++
 	if p.App != nil {
 		p.App.notePreempted(p)
-		p.App.Touch()
+		p.App.memberLeft()
 	}
 }
 
@@ -23,7 +22,6 @@ func (p *Pod) giveUpOn() {
 	if p.set.pods[p.UID] == p {
 		p.stuck = true
 		p.book()
-		p.set.Observer.PodStuck()
 	}
 }
 

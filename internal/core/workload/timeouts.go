@@ -79,7 +79,7 @@ func (g *Gang) Expire() {
 func (g *Gang) expirePlaceholders() {
 	var next time.Time
 	neverCame := 0
-	for _, ph := range slices.Backward(g.Request.Placeholders) {
+	for _, ph := range slices.Backward(slices.Clone(g.Request.Placeholders)) {
 		outcome, expired := ph.Expiry()
 		if !expired {
 			next = clock.Earlier(next, clock.Earlier(g.completeAt, ph.heldUntil()))

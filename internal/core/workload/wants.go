@@ -15,15 +15,21 @@ type Wants struct {
 	Batches []fit.Batch
 	// Placeholders has each batch's, at its ID.
 	Placeholders [][]*Placeholder
+	uncharged    resources.Vector
 }
 
-// Wants returns the placeholders that need a node.
-func (r *Request) Wants() Wants {
+func (r *Request) wantsChanged() { r.Version, r.wants = r.Version+1, nil }
+
+// Wants returns the placeholders that need a node. It must not be changed.
+func (r *Request) Wants() *Wants {
+	if r.wants != nil {
+		return r.wants
+	}
 	type kind struct {
 		group *Group
 		shape string
 	}
-	var w Wants
+	w := &Wants{}
 	ids := map[kind]int{}
 	for _, ph := range r.Placeholders {
 		if ph.IsHeld() {
@@ -37,7 +43,9 @@ func (r *Request) Wants() Wants {
 		}
 		w.Placeholders[id] = append(w.Placeholders[id], ph)
 		w.Batches[id].ID, w.Batches[id].Count = id, len(w.Placeholders[id])
+		w.uncharged = w.uncharged.Add(ph.Shape.Request.Beyond(ph.Charged()))
 	}
+	r.wants = w
 	return w
 }
 
@@ -81,8 +89,11 @@ func (r *Request) Topology() fit.Topology {
 
 // anchors yields the nodes on which the request's application runs or holds room.
 func (r *Request) anchors(yield func(*ledger.Node) bool) {
-	a := r.App
-	for _, p := range a.Pods {
+	a, pods := r.App, r.App.Pods
+	if r.IsForming() && a.Bound == 0 {
+		pods = nil // none runs, and none takes its own turn yet
+	}
+	for _, p := range pods {
 		var n *ledger.Node
 		if p.IsRunning() {
 			n = p.Host()
