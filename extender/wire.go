@@ -15,7 +15,8 @@ import (
 )
 
 // The types here read the same JSON as those of extender/v1, but build only the
-// fields that a hook uses.
+// fields that a hook uses. They are read by goccy/go-json, because with
+// encoding/json a whole call takes markedly more CPU; see BenchmarkHooks.
 
 // waitingPod is a pod without its managed fields, which are much of its text.
 type waitingPod struct {

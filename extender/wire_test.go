@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -84,5 +86,44 @@ func TestSchedulerKeepsItsConnectionWhateverTheAnswersLength(t *testing.T) {
 	}
 	if got := connections.Load(); got != 1 {
 		t.Errorf("300 calls took %d connections, want one", got)
+	}
+}
+
+// FuzzAgainstTheStandardLibrary checks goccy/go-json, which the hooks use for
+// its speed. What encoding/json would have written for kube-scheduler must be
+// read alike by both, and each answer written alike.
+func FuzzAgainstTheStandardLibrary(f *testing.F) {
+	f.Add(encode(f, byObject))
+	f.Add(encode(f, extenderv1.ExtenderArgs{Pod: jobPod(), NodeNames: &[]string{"a", "<\u2028\"\\\x00é😀>"}}))
+	f.Add([]byte(`{"Pod":{"metadata":{"uid":"u"}},"NodeNameToVictims":{"a":{"Pods":[{"metadata":{"uid":"v"}}]}},"NodeNameToMetaVictims":{"b":{"Pods":[{"UID":"w"}],"NumPDBViolations":1}}}`))
+	f.Add([]byte(`{"PodName":"p","PodNamespace":"n","PodUID":"u","Node":"a"}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		readAlike[extenderv1.ExtenderArgs, filterArgs](t, body)
+		readAlike[extenderv1.ExtenderArgs, prioritizeArgs](t, body)
+		readAlike[extenderv1.ExtenderPreemptionArgs, preemptArgs](t, body)
+		readAlike[extenderv1.ExtenderBindingArgs, bindArgs](t, body)
+
+		text := strings.ToValidUTF8(string(body), "?")
+		answer := filterResult{nodeSet{NodeNames: &[]string{text}}, extenderv1.FailedNodesMap{text: text}, text}
+		written, err := gojson.Marshal(answer)
+		var got filterResult
+		if err = errors.Join(err, json.Unmarshal(written, &got)); err != nil || !reflect.DeepEqual(answer, got) {
+			t.Errorf("%q is written as %s: %v", text, written, err)
+		}
+	})
+}
+
+func readAlike[Sent, Read any](t *testing.T, body []byte) {
+	var sent Sent
+	var want, got Read
+	if json.Unmarshal(body, &sent) != nil {
+		return
+	}
+	text, err := json.Marshal(sent)
+	if err != nil || json.Unmarshal(text, &want) != nil {
+		return // such as a time in the year 10000
+	}
+	if err := gojson.Unmarshal(text, &got); err != nil || !reflect.DeepEqual(want, got) {
+		t.Errorf("%s\nis read as %+v, %v\nwant %+v", text, got, err, want)
 	}
 }
