@@ -16,8 +16,8 @@ import (
 )
 
 // startDoNothingExtender serves Berth's hooks with no watch and no books: it
-// passes every node, scores none and binds at once. No extender with those hooks
-// can be much faster. It returns kube-scheduler's configuration, which is Berth's.
+// passes every node, scores none and binds at once. That is the ceiling for plain
+// pods. It returns kube-scheduler's configuration, which is Berth's.
 func (r *round) startDoNothingExtender() (schedulerConfig string) {
 	unstarted := r.NewBerth()
 	listener, err := net.Listen("tcp", strings.TrimPrefix(unstarted.URL, "http://"))

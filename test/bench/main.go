@@ -89,7 +89,7 @@ func (l *lab) measure(c benchCase) []row {
 			c.run(r)
 			r.end()
 			rows[i].samples = append(rows[i].samples, r.sample)
-			l.t.Logf("%s, round %d, %s: %.1f %s, %.2f %s", c.name, round+1, r.name, r.sample[c.headline], c.headline.title, r.sample[cpuTime], cpuTime.title)
+			l.t.Logf("%s, round %d, %s: %.1f %s", c.name, round+1, r.name, r.sample[c.headline], c.headline.title)
 		}
 	}
 	return rows
