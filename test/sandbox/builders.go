@@ -169,3 +169,6 @@ func RunFor(d time.Duration) PodOption { return Annotation(RunForAnnotation, d.S
 
 // StopAfter has the kubelet take that long to stop a pod that is deleted.
 func StopAfter(d time.Duration) PodOption { return Annotation(StopAfterAnnotation, d.String()) }
+
+// Hang has a deleted pod stay Terminating past its grace period, until the test ends it.
+func Hang() PodOption { return Annotation(hangAnnotation, "true") }

@@ -24,6 +24,7 @@ import (
 const (
 	RunForAnnotation    = "sandbox.berth.dev/run-for"
 	StopAfterAnnotation = "sandbox.berth.dev/stop-after"
+	hangAnnotation      = "sandbox.berth.dev/hang"
 )
 
 // KubeletOptions changes how the stand-in kubelets behave.
@@ -226,6 +227,11 @@ func (k *Kubelets) lacking(node *v1.Node, pod *v1.Pod) v1.ResourceName {
 
 func requests(pod *v1.Pod) v1.ResourceList {
 	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	if claim := pod.Status.ExtendedResourceClaimStatus; claim != nil {
+		for _, mapping := range claim.RequestMappings {
+			delete(list, v1.ResourceName(mapping.ResourceName)) // DRA provides it, not the node
+		}
+	}
 	list[v1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 	return list
 }

@@ -82,7 +82,7 @@ func (r podRecord) transitions(stopAfter time.Duration) (ahead []transition) {
 	if seconds := r.pod.Spec.ActiveDeadlineSeconds; seconds != nil {
 		ahead = append(ahead, transition{r.arrived.Add(time.Duration(*seconds) * time.Second), v1.PodFailed, "DeadlineExceeded"})
 	}
-	if !r.deleted.IsZero() {
+	if !r.deleted.IsZero() && r.pod.Annotations[hangAnnotation] == "" {
 		if own, err := time.ParseDuration(r.pod.Annotations[StopAfterAnnotation]); err == nil {
 			stopAfter = own
 		}

@@ -1,0 +1,98 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/berth/berth/test/sandbox"
+)
+
+func TestReplacementBindsWhileAMemberHangsOnAnUnreachableNode(t *testing.T) {
+	c := start(t, withNodes(3, "2"), withQueues("name: default, resources: {max: {vcore: 4}}"))
+	gang := c.starts(c.gang("train", 2, "2", sandbox.Hang(), gracePeriod(2))...)
+	lost := gang[0]
+	c.UpdateNode(lost.Spec.NodeName, sandbox.Taint(v1.TaintNodeUnreachable))
+	c.Kubectl("delete", "pod", lost.Name, "--wait=false")
+
+	c.starts(c.pod("replacement", "2", sandbox.Gang("train", 2))...)
+	c.uses("root.default", 4)
+	if c.Count(sandbox.Running, lost) != 1 {
+		t.Error("the lost member has ended, so it did not stand in the way")
+	}
+	c.Fail(lost)
+}
+
+func TestFalseDaemonPodIsInAQueue(t *testing.T) {
+	c := start(t, withNodes(1, "4"), withQueues("name: default, resources: {max: {vcore: 1}}"))
+	c.waitsBecause("maximum of queue root.default", c.pod("false", "2", sandbox.DaemonOn("node-0"))...)
+	genuine := c.starts(c.daemon("logs", "node-0", "2")...)
+	sameOwner := func(pod *v1.Pod) { pod.OwnerReferences = genuine[0].OwnerReferences }
+	c.waitsBecause("maximum of queue root.default", c.pod("twin", "2", sandbox.DaemonOn("node-0"), sameOwner)...)
+}
+
+// kube-scheduler stops at the first member that does not fit, and gives the
+// others a message that does not speak of room.
+func TestChurnOfSmallPodsDoesNotStarveANativePodGroup(t *testing.T) {
+	c := startNative(t, withNodes(2, "2"))
+	originals := c.starts(c.pods("original", 4, "1")...)
+	gang := c.pods("train", 2, "2", c.declare("train", 2))
+	c.WaitFor("turned down", turnedDown, gang...)
+	c.reserves(2)
+	replacements := c.replaceOneByOne(originals)
+	c.starts(gang...)
+	c.waits(replacements...)
+	c.wasPlacedAsAGroup("train")
+}
+
+// Berth reads two things from kube-scheduler's messages, which any release may
+// reword: that a claim is at fault, and that a DaemonSet's pod lacks room.
+func TestSchedulerMessagesAreUnderstood(t *testing.T) {
+	t.Parallel()
+	t.Run("a missing volume claim", func(t *testing.T) {
+		c := start(t, withNodes(1, "2"))
+		c.starts(c.pod("holder", "1")...)
+		stuck := c.gang("stuck", 1, "2", func(pod *v1.Pod) {
+			source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "missing"}}
+			pod.Spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: source}}
+		})
+		c.WaitFor("turned down", turnedDown, stuck...)
+		// The node would go to the older gang, if room were of any use to it.
+		c.gang("younger", 1, "2")
+		c.booksShow("the node reserved for the younger gang", func(b books) bool { return b.Nodes[0].ReservedFor == "default/younger" })
+	})
+	for name, node := range map[string]option{
+		"too little CPU": withNodes(1, "2"),
+		"too many pods":  withNodes(1, "8", sandbox.Allocatable(v1.ResourcePods, "2")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, node)
+			c.starts(c.pods("holder", 2, "1")...)
+			c.waitsBecause("gets the first room that frees", c.daemon("logs", "node-0", "1")...)
+		})
+	}
+}
+
+func TestGPUsThatOnlyADRADriverProvides(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), sandbox.Binary(t, "kube-apiserver"), "--version").Output()
+	sandbox.Must(t, "asking kube-apiserver for its version", err)
+	release := version.MustParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(output)), "Kubernetes "))
+	if release.LessThan(version.MajorMinor(1, 34)) {
+		t.Skipf("in Kubernetes %s, DRA provides no extended resources", release)
+	}
+	c := start(t, withNodes(2, "4"), withControlPlane(sandbox.Options{FeatureGates: "DRAExtendedResource=true"}))
+	c.Apply(fmt.Sprintf(`---
+{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {extendedResourceName: %s}}
+---
+{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: gpus}, spec: {driver: gpu.example.com, nodeName: node-1,
+  pool: {name: node-1, generation: 1, resourceSliceCount: 1}, devices: [{name: a}, {name: b}, {name: c}]}}`, gpu))
+
+	oneGPU := sandbox.Request(gpu, "1")
+	c.starts(c.pod("plain", "1", oneGPU)...)
+	c.starts(c.gang("train", 2, "1", oneGPU)...)
+	c.StayUnbound(c.pod("one-too-many", "1", oneGPU)...)
+}
