@@ -49,6 +49,13 @@ func (h PreemptHook) Review(p *workload.Pod, candidates Victims) Victims {
 	if request := p.Request(); request != nil && len(allowed) > 0 {
 		p.Refused, p.Preempting = true, true
 		h.Dispatcher.admitter.Promise(request)
+		for _, uids := range allowed {
+			for _, uid := range uids {
+				if victim := h.Dispatcher.workloads.Pod(uid); victim != nil {
+					victim.OfferedFor = request
+				}
+			}
+		}
 	}
 	return allowed
 }
@@ -203,7 +210,7 @@ func (r review) shortOn(n *ledger.Node, freed resources.Vector) resources.Vector
 func (r review) otherVictims(n *ledger.Node, proposed []*workload.Pod) []types.UID {
 	var candidates, chosen []*workload.Pod
 	for other := range ledger.Owners[*workload.Pod](n, ledger.Running, ledger.Stuck) {
-		if other.Priority < r.pod.Priority {
+		if other.Priority < r.pod.Priority && !r.mayBeTaken(other) {
 			candidates = append(candidates, other)
 		}
 	}
@@ -231,6 +238,16 @@ func (r review) otherVictims(n *ledger.Node, proposed []*workload.Pod) []types.U
 		return nil
 	}
 	return uids
+}
+
+// mayBeTaken reports whether kube-scheduler may just have evicted a victim for
+// another pod, whose nomination has yet to show. It would free nothing twice.
+func (r review) mayBeTaken(victim *workload.Pod) bool {
+	other := victim.OfferedFor
+	if other == nil || other.Single == r.pod || other.Single.Request() != other {
+		return false
+	}
+	return other.IsPromised() && other.PromisedNode() == nil && !r.Dispatcher.Clock.Reached(other.NoEvictionUntil)
 }
 
 // conflict reports whether two pods share a host port, or one must keep away from the other.

@@ -27,6 +27,8 @@ type Pod struct {
 	// Evicted is set once Berth has chosen the pod as a victim, and EvictedFor is for whom, if anyone.
 	Evicted    bool
 	EvictedFor *Request
+	// OfferedFor is the last pod for which the preempt hook allowed it as a victim.
+	OfferedFor *Request
 	// ToldOfRefusal is set once it has heard that its gang gets no placeholder pods.
 	ToldOfRefusal bool
 	// stuck is set once it is so long past its grace period that it is no longer expected to go.
