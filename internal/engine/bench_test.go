@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 type event func() (times int)
 
 // compare runs an event at two sizes in turns, and reports the ratio of the mean
-// costs. Those include whatever timers fire in the simulated time that passes.
+// CPU times. Those include whatever timers fire in the simulated time that passes.
 func compare(b *testing.B, name string, small, large int, prepare func(b *testing.B, size int) event) {
 	b.Run(name, func(b *testing.B) {
 		events := [2]event{prepare(b, small), prepare(b, large)}
@@ -23,9 +24,9 @@ func compare(b *testing.B, name string, small, large int, prepare func(b *testin
 		runtime.GC()
 		for b.Loop() {
 			for i, run := range events {
-				start := time.Now()
+				start := cpuTime(b)
 				times[i] += float64(run())
-				spent[i] += float64(time.Since(start).Microseconds())
+				spent[i] += float64((cpuTime(b) - start).Microseconds())
 			}
 		}
 		b.ReportMetric(0, "ns/op")
@@ -33,6 +34,15 @@ func compare(b *testing.B, name string, small, large int, prepare func(b *testin
 		b.ReportMetric(spent[1]/times[1], fmt.Sprintf("µs/at-%d", large))
 		b.ReportMetric(spent[1]/times[1]/(spent[0]/times[0]), "ratio")
 	})
+}
+
+// cpuTime is steadier than the clock on a machine that does other work.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func repeat(times int, run func()) event {
