@@ -22,7 +22,7 @@ const (
 	// cost of a plan from growing with the cluster.
 	EnoughNodes = 128
 	// EnoughDomains is the same for a search that compares domains by more than their room.
-	EnoughDomains = 64
+	EnoughDomains = 16
 	// reorderings is how often a plan of mixed shapes is tried in a new order.
 	reorderings = 3
 )

@@ -18,8 +18,12 @@ import (
 	"github.com/berth/berth/queues"
 )
 
-// longestReprieve bounds the victims for which a plan is tried without each.
-const longestReprieve = 64
+const (
+	// longestReprieve bounds the victims for which a plan is tried without each.
+	longestReprieve = 64
+	// enoughCandidates is how many nodes on which evicting would help are compared.
+	enoughCandidates = 2 * fit.EnoughNodes
+)
 
 // Grounds are why a request may evict. The zero value is none.
 type Grounds struct {
@@ -116,11 +120,44 @@ func (s *search) lookAhead(awaited []ledger.Booking) {
 // attempt finds victims that let the whole request fit in a domain, none of whom
 // it could do without.
 func (s *search) attempt(batches []fit.Batch, domain fit.Nodes) (choice Choice, fits bool) {
+	if !s.couldFit(batches, domain) {
+		return choice, false
+	}
 	if choice, fits = s.complete(batches, domain); fits || s.crowded == nil {
 		return choice, fits
 	}
 	s.freeGuarantees()
 	return s.complete(batches, domain)
+}
+
+// couldFit is a cheap test that spares the choosing of victims in a domain where
+// not even all of them would make room.
+func (s *search) couldFit(batches []fit.Batch, domain fit.Nodes) bool {
+	for _, b := range batches {
+		slots := 0
+		for n := range domain {
+			if b.Shape.Allows(n.Object) && b.Shape.Request.FitsIn(n.Capacity()) {
+				slots += b.Shape.Request.CountIn(s.mostRoomOn(n))
+			}
+			if slots >= b.Count {
+				break
+			}
+		}
+		if slots < b.Count {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *search) mostRoomOn(n *ledger.Node) resources.Vector {
+	room := n.Free().Add(n.Total(ledger.Held))
+	for p := range ledger.Owners[*workload.Pod](n, ledger.Running) {
+		if s.outranksOutsider(p) || s.mayHaveGrounds(p.App, p.Priority) {
+			room = room.Add(p.Size)
+		}
+	}
+	return room
 }
 
 // complete adds to the victims taken so far, and then gives all back.
@@ -129,7 +166,7 @@ func (s *search) complete(batches []fit.Batch, domain fit.Nodes) (choice Choice,
 	if s.frozen = false; !s.freeQuota() {
 		return choice, false
 	}
-	if choice.Plan = fit.Place(s, batches, domain, 0); choice.Plan.Missing > 0 || !s.isEntitledToAll() {
+	if choice.Plan = fit.Place(s, batches, domain, enoughCandidates); choice.Plan.Missing > 0 || !s.isEntitledToAll() {
 		return choice, false
 	}
 	if s.frozen = true; len(s.chosen) <= longestReprieve {
@@ -190,7 +227,7 @@ func (s *search) freeRoom(n *ledger.Node, need resources.Vector) (taken []*Victi
 	for !enough() {
 		var v *Victim
 		if !s.frozen {
-			v = s.pick(s.victimsOn(n), need.Beyond(s.roomOn(n)), func(v *Victim) resources.Vector { return v.room[n] })
+			v = s.pick(s.victimsOn(n), need.Beyond(s.roomOn(n)), func(v *Victim) resources.Vector { return v.roomOn(n) })
 		}
 		if v == nil {
 			return taken, false
@@ -212,7 +249,7 @@ func (s *search) roomOn(n *ledger.Node) resources.Vector {
 	}
 	for _, v := range s.victimsOn(n) {
 		if v.counts() {
-			room = room.Add(v.room[n])
+			room = room.Add(v.roomOn(n))
 		}
 	}
 	return room

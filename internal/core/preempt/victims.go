@@ -33,15 +33,17 @@ type Victim struct {
 	// requests lose what they hold.
 	requests []*workload.Request
 
-	charge      resources.Vector
-	room        map[*ledger.Node]resources.Vector
+	charge resources.Vector
+	// room has what it takes on each of its nodes, unless there is only one.
 	nodes       []*ledger.Node
+	room        map[*ledger.Node]resources.Vector
+	onlyRoom    resources.Vector
 	disruptions disruptions
 	taken       bool
 }
 
 func (e *Evictor) newVictim(t *target, kind harm, pods []*workload.Pod, requests ...*workload.Request) *Victim {
-	v := &Victim{target: t, harm: kind, pods: pods, requests: requests, room: map[*ledger.Node]resources.Vector{}, disruptions: e.costOf(pods...)}
+	v := &Victim{target: t, harm: kind, pods: pods, requests: requests, disruptions: e.costOf(pods...)}
 	if len(requests) > 0 {
 		v.priority, v.age = requests[0].Priority, requests[0].Age
 	} else {
@@ -70,13 +72,27 @@ func (v *Victim) add(b ledger.Booking) {
 	if v.app != nil {
 		v.charge = v.charge.Add(b.Charge)
 	}
-	if b.Node == nil {
+	switch {
+	case b.Node == nil:
 		return
+	case len(v.nodes) == 0:
+		v.nodes, v.onlyRoom = []*ledger.Node{b.Node}, b.Room
+		return
+	case v.room == nil:
+		v.room = map[*ledger.Node]resources.Vector{v.nodes[0]: v.onlyRoom}
 	}
 	if _, known := v.room[b.Node]; !known {
 		v.nodes = append(v.nodes, b.Node)
 	}
 	v.room[b.Node] = v.room[b.Node].Add(b.Room)
+}
+
+// roomOn spares a map for each of the many victims that are a single pod.
+func (v *Victim) roomOn(n *ledger.Node) resources.Vector {
+	if v.room == nil && slices.Contains(v.nodes, n) {
+		return v.onlyRoom
+	}
+	return v.room[n]
 }
 
 // wholeVictim returns nil while a binding or an eviction is in flight: either
