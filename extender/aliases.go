@@ -1,6 +1,9 @@
 package extender
 
-import "github.com/berth/berth/internal/engine"
+import (
+	"github.com/berth/berth/internal/core/model"
+	"github.com/berth/berth/internal/engine"
+)
 
 // These let a program outside this module implement [Scheduler].
 type (
@@ -12,4 +15,14 @@ type (
 	Pod = engine.Pod
 	// PodRef names one pod, and no later pod of the same name.
 	PodRef = engine.PodRef
+)
+
+// These are the types of a [Pod]'s fields.
+type (
+	// Controller is a pod's controlling owner.
+	Controller = model.Controller
+	// Labels are a pod's labels.
+	Labels = model.Labels
+	// PlaceholderRef names the gang and the task group of a placeholder pod.
+	PlaceholderRef = model.PlaceholderRef
 )
