@@ -3,8 +3,7 @@
 // no goroutine and reads no clock, so the same events give the same effects.
 //
 // An event only updates the books and marks what it touched. Then settle brings
-// everything marked back in line with the rules, whatever it was that happened,
-// so no rule depends on the order of events.
+// everything marked back in line with the rules, whatever it was that happened.
 package engine
 
 import (
