@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +12,9 @@ import (
 	"unicode"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/berth/berth/internal/resources"
 )
 
 // Limits on what users declare. docs/gangs.md states them.
@@ -103,25 +103,12 @@ func (q quantities) parse() (v1.ResourceList, error) {
 	}
 	list := make(v1.ResourceList, len(q))
 	for _, name := range slices.Sorted(maps.Keys(q)) {
-		quantity, err := parseQuantity(strings.Trim(string(q[name]), `" `))
+		text := strings.Trim(string(q[name]), `" `)
+		quantity, err := resources.ParseRequest(text)
 		if err != nil {
-			return nil, fmt.Errorf("of %s: %w", quote(string(name)), err)
+			return nil, fmt.Errorf("of %s: %s %w", quote(string(name)), quote(text), err)
 		}
 		list[name] = quantity
 	}
 	return list, nil
-}
-
-// absurd matches numbers such as 1e-999999999, which take minutes to parse.
-var absurd = regexp.MustCompile(`[eE][-+]?\d{3}|\d{32}`)
-
-func parseQuantity(text string) (resource.Quantity, error) {
-	if absurd.MatchString(text) {
-		return resource.Quantity{}, fmt.Errorf("%s is out of range", quote(text))
-	}
-	quantity, err := resource.ParseQuantity(text)
-	if err != nil || quantity.Sign() < 0 {
-		return resource.Quantity{}, fmt.Errorf("%s is not a quantity of zero or more, such as 500m or 2Gi", quote(text))
-	}
-	return quantity, nil
 }

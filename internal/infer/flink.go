@@ -1,0 +1,114 @@
+package infer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+type flinkDeployment struct{}
+
+type flinkSpec struct {
+	Mode        string            `json:"mode"`
+	Conf        map[string]scalar `json:"flinkConfiguration"`
+	Template    template          `json:"podTemplate"`
+	JobManager  flinkComponent    `json:"jobManager"`
+	TaskManager flinkComponent    `json:"taskManager"`
+	Job         *struct {
+		Parallelism scalar `json:"parallelism"`
+		State       string `json:"state"`
+	} `json:"job"`
+}
+
+type flinkComponent struct {
+	Replicas *int32   `json:"replicas"`
+	Template template `json:"podTemplate"`
+	Resource struct {
+		CPU    scalar `json:"cpu"`
+		Memory scalar `json:"memory"`
+	} `json:"resource"`
+}
+
+func (flinkDeployment) describe(object *unstructured.Unstructured) (workload, error) {
+	o, err := decode[struct {
+		Spec flinkSpec `json:"spec"`
+	}](object)
+	if err != nil {
+		return workload{}, err
+	}
+	s := o.Spec
+	taskManagers, err := s.taskManagers()
+	return workload{
+		roles: []role{
+			s.role("jobmanager", countOf(s.JobManager.Replicas), s.JobManager),
+			s.role("taskmanager", taskManagers, s.TaskManager),
+		},
+		inOrder: s.Mode != "standalone",
+	}, err
+}
+
+// taskManagers is zero if they come on demand, as in a native session. A job
+// that is being suspended needs none, but needs its JobManager for the savepoint.
+func (s flinkSpec) taskManagers() (int, error) {
+	switch {
+	case s.Job == nil && s.Mode != "standalone", s.Job != nil && s.Job.State == "suspended":
+		return 0, nil
+	case s.Job == nil || s.TaskManager.Replicas != nil:
+		return countOf(s.TaskManager.Replicas), nil
+	}
+	written := s.Job.Parallelism
+	if written == "0" {
+		written = ""
+	}
+	parallelism, parallelismErr := positive("parallelism", cmp.Or(written, s.Conf["parallelism.default"], "1"))
+	slots, slotsErr := positive("taskmanager.numberOfTaskSlots", cmp.Or(s.Conf["taskmanager.numberOfTaskSlots"], "1"))
+	if err := cmp.Or(parallelismErr, slotsErr); err != nil {
+		return 0, err
+	}
+	return (parallelism-1)/slots + 1, nil
+}
+
+func positive(key string, text scalar) (int, error) {
+	count, err := strconv.Atoi(string(text))
+	if err != nil || count < 1 {
+		return 0, fmt.Errorf("%s: %.64q is not a whole number of 1 or more", key, text)
+	}
+	return count, nil
+}
+
+// role lays the component's template over the common one.
+func (s flinkSpec) role(name string, count int, c flinkComponent) role {
+	t, own := s.Template, c.Template
+	t.Metadata = podMetadata{merged(t.Metadata.Labels, own.Metadata.Labels), merged(t.Metadata.Annotations, own.Metadata.Annotations)}
+	t.Spec.NodeSelector = merged(t.Spec.NodeSelector, own.Spec.NodeSelector)
+	t.Spec.Tolerations = slices.Concat(t.Spec.Tolerations, own.Spec.Tolerations)
+	t.Spec.Affinity = cmp.Or(own.Spec.Affinity, t.Spec.Affinity)
+	replaced := func(common container) bool {
+		return slices.ContainsFunc(own.Spec.Containers, func(c container) bool { return c.Name == common.Name })
+	}
+	t.Spec.Containers = append(slices.DeleteFunc(slices.Clone(t.Spec.Containers), replaced), own.Spec.Containers...)
+
+	requests := quantities{v1.ResourceCPU: cmp.Or(c.Resource.CPU, s.Conf["kubernetes."+name+".cpu.amount"], "1")}
+	if memory := cmp.Or(c.Resource.Memory, s.Conf[name+".memory.process.size"]); memory != "" {
+		requests[v1.ResourceMemory] = memory
+		// Flink's own notation, in which 2048m is 2 GiB, comes before Kubernetes'.
+		if bytes, err := parseJVMSize(name, memory, 1); err == nil {
+			requests[v1.ResourceMemory] = scalar(strconv.FormatInt(bytes, 10))
+		}
+	}
+	return role{name: name, count: count, template: t.withMain("flink-main-container", requests)}
+}
+
+func (flinkDeployment) workloadOf(pod labels.Labels) string {
+	if mode := pod.Get("type"); mode == "flink-native-kubernetes" || mode == "flink-standalone-kubernetes" {
+		return pod.Get("app")
+	}
+	return ""
+}
+
+func (flinkDeployment) roleOf(pod labels.Labels) string { return pod.Get("component") }

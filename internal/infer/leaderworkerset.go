@@ -1,0 +1,44 @@
+package infer
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const lwsPrefix = "leaderworkerset.sigs.k8s.io/"
+
+// leaderWorkerSet makes a gang of each group: one is of use without the others.
+type leaderWorkerSet struct{}
+
+func (leaderWorkerSet) describe(object *unstructured.Unstructured) (workload, error) {
+	o, err := decode[struct {
+		Spec struct {
+			StartupPolicy string `json:"startupPolicy"`
+			Group         struct {
+				Size   *int32    `json:"size"`
+				Leader *template `json:"leaderTemplate"`
+				Worker template  `json:"workerTemplate"`
+			} `json:"leaderWorkerTemplate"`
+		} `json:"spec"`
+	}](object)
+	group := o.Spec.Group
+	return workload{
+		roles: []role{
+			{name: "leader", count: 1, template: *cmp.Or(group.Leader, &group.Worker)},
+			{name: "worker", count: countOf(group.Size) - 1, template: group.Worker},
+		},
+		inOrder: o.Spec.StartupPolicy == "LeaderReady" || object.GetAnnotations()[lwsPrefix+"exclusive-topology"] != "",
+		splitBy: lwsPrefix + "group-index",
+	}, err
+}
+
+func (leaderWorkerSet) workloadOf(pod labels.Labels) string { return pod.Get(lwsPrefix + "name") }
+
+func (leaderWorkerSet) roleOf(pod labels.Labels) string {
+	if pod.Get(lwsPrefix+"worker-index") == "0" {
+		return "leader"
+	}
+	return "worker"
+}
