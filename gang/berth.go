@@ -12,15 +12,17 @@ import (
 // Berth's own spelling. Each key is read as a label or else as an annotation,
 // because one put in the wrong place would otherwise be silently lost.
 const (
-	gangKey           = "berth.dev/gang"
-	minMembersKey     = "berth.dev/min-members"
-	queueKey          = "berth.dev/queue"
-	taskGroupsKey     = "berth.dev/task-groups"
-	taskGroupKey      = "berth.dev/task-group"
-	timeoutKey        = "berth.dev/timeout"
-	onTimeoutKey      = "berth.dev/on-timeout"
-	topologyKey       = "berth.dev/topology"
-	preferTopologyKey = "berth.dev/prefer-topology"
+	gangKey            = "berth.dev/gang"
+	minMembersKey      = "berth.dev/min-members"
+	queueKey           = "berth.dev/queue"
+	taskGroupsKey      = "berth.dev/task-groups"
+	taskGroupKey       = "berth.dev/task-group"
+	timeoutKey         = "berth.dev/timeout"
+	onTimeoutKey       = "berth.dev/on-timeout"
+	readyTimeoutKey    = "berth.dev/ready-timeout"
+	degradedTimeoutKey = "berth.dev/degraded-timeout"
+	topologyKey        = "berth.dev/topology"
+	preferTopologyKey  = "berth.dev/prefer-topology"
 )
 
 // berthValue reads a key that means nothing when it is empty.
@@ -50,8 +52,10 @@ func berthPolicy(pod *v1.Pod) (Policy, error) {
 	onTimeout, onTimeoutFault := parseOptional(berthValue(pod, onTimeoutKey), parseOnTimeout)
 	topology, topologyFault := parseOptional(berthValue(pod, topologyKey), parseNodeLabel)
 	prefer, preferFault := parseOptional(berthValue(pod, preferTopologyKey), parseNodeLabels)
-	policy := Policy{Timeout: timeout, OnTimeout: onTimeout, Topology: topology, PreferTopology: prefer}
-	return policy, cmp.Or(timeoutFault, onTimeoutFault, topologyFault, preferFault)
+	ready, readyFault := parseOptional(berthValue(pod, readyTimeoutKey), parseTimeout)
+	degraded, degradedFault := parseOptional(berthValue(pod, degradedTimeoutKey), parseTimeout)
+	policy := Policy{Timeout: timeout, OnTimeout: onTimeout, ReadyTimeout: ready, DegradedTimeout: degraded, Topology: topology, PreferTopology: prefer}
+	return policy, cmp.Or(timeoutFault, onTimeoutFault, readyFault, degradedFault, topologyFault, preferFault)
 }
 
 func parseOptional[T any](v value, parse func(string) (T, error)) (T, error) {

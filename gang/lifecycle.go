@@ -8,6 +8,7 @@ const (
 	Waiting    State = "Waiting"    // it holds nothing
 	Admitted   State = "Admitted"   // it holds room, and members gather at the barrier
 	Running    State = "Running"    // its members may bind
+	Degraded   State = "Degraded"   // it runs, and lacks a member or has one that is not ready
 	Completing State = "Completing" // it has placeholders but no member
 	Failed     State = "Failed"     // it timed out, and its pods are being failed
 )

@@ -36,6 +36,10 @@ func (o OnTimeout) String() string {
 type Policy struct {
 	Timeout   time.Duration
 	OnTimeout OnTimeout
+	// ReadyTimeout is how long a member may go without being ready before its
+	// gang is degraded, and DegradedTimeout how long that may last before the
+	// rest of the gang is evicted.
+	ReadyTimeout, DegradedTimeout time.Duration
 	// Topology is a node label, in one value of which the gang must stay.
 	Topology string
 	// PreferTopology is node labels to try in the same way, narrowest first.
@@ -46,6 +50,8 @@ type Policy struct {
 func (p Policy) Or(fallback Policy) Policy {
 	p.Timeout = cmp.Or(p.Timeout, fallback.Timeout)
 	p.OnTimeout = cmp.Or(p.OnTimeout, fallback.OnTimeout)
+	p.ReadyTimeout = cmp.Or(p.ReadyTimeout, fallback.ReadyTimeout)
+	p.DegradedTimeout = cmp.Or(p.DegradedTimeout, fallback.DegradedTimeout)
 	p.Topology = cmp.Or(p.Topology, fallback.Topology)
 	if len(p.PreferTopology) == 0 {
 		p.PreferTopology = fallback.PreferTopology
@@ -56,5 +62,6 @@ func (p Policy) Or(fallback Policy) Policy {
 // Equal reports whether two policies say the same.
 func (p Policy) Equal(q Policy) bool {
 	return p.Timeout == q.Timeout && p.OnTimeout == q.OnTimeout &&
+		p.ReadyTimeout == q.ReadyTimeout && p.DegradedTimeout == q.DegradedTimeout &&
 		p.Topology == q.Topology && slices.Equal(p.PreferTopology, q.PreferTopology)
 }

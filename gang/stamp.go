@@ -39,12 +39,14 @@ type Progress struct {
 	// Vacancies counts, by task group, the room held for replacements.
 	Vacancies   map[string]int `json:"vacancies,omitempty"`
 	VacantUntil time.Time      `json:"vacantUntil,omitzero"`
+	// DegradedSince is when it fell below its minimum.
+	DegradedSince time.Time `json:"degradedSince,omitzero"`
 }
 
 // SameState reports whether two records differ in nothing but their revision.
 func (p Progress) SameState(q Progress) bool {
 	return p.ID == q.ID && p.Deadline.Equal(q.Deadline) && p.Filled == q.Filled && p.Expired == q.Expired &&
-		maps.Equal(p.Vacancies, q.Vacancies) && p.VacantUntil.Equal(q.VacantUntil)
+		maps.Equal(p.Vacancies, q.Vacancies) && p.VacantUntil.Equal(q.VacantUntil) && p.DegradedSince.Equal(q.DegradedSince)
 }
 
 // Annotations returns the stamp, in the current version, as it goes on a pod.

@@ -13,26 +13,32 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/internal/queuefile"
 	"github.com/berth/berth/queues"
 )
 
 func newValidateCommand() *cobra.Command {
-	return &cobra.Command{
+	var kinds infer.Kinds
+	cmd := &cobra.Command{
 		Use:   "validate FILE",
-		Short: "Check a queues.yaml and print its tree",
+		Short: "Check a queues.yaml or a workload, and print its tree or its gang",
 		Long: `Check a queues.yaml, or a ConfigMap that holds one, and print its tree.
+Or check the manifest of a workload, and print the gang that Berth would infer.
 FILE may end in .gz, or be - for standard input. No cluster is needed.
 
 Warnings and faults go to standard error. The exit status is 1 if there is a fault.`,
 		Example: `  berth validate queues.yaml
+  berth validate examples/jobset.yaml
   kubectl -n berth-system get configmap berth-queues -o yaml | berth validate -`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return validate(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return validate(cmd, args[0], kinds) },
 	}
+	addWorkloadKindFlag(cmd.Flags(), &kinds)
+	return cmd
 }
 
-func validate(cmd *cobra.Command, name string) error {
+func validate(cmd *cobra.Command, name string, kinds infer.Kinds) error {
 	input := cmd.InOrStdin()
 	if name == "-" {
 		name = "standard input"
@@ -48,6 +54,23 @@ func validate(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
+	if len(text) > queuefile.MaxSize {
+		return validateQueues(cmd, name, text)
+	}
+	objects, err := readManifests(text)
+	if isAboutQueues(objects) {
+		return validateQueues(cmd, name, text)
+	}
+	if err == nil {
+		err = validateWorkloads(cmd, objects, kinds)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is not valid:\n%w", name, err)
+	}
+	return nil
+}
+
+func validateQueues(cmd *cobra.Command, name string, text []byte) error {
 	config, err := queues.Parse(text)
 	if err != nil {
 		return fmt.Errorf("%s is not valid:\n%w", name, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,7 +94,15 @@ func (c *Cluster) checkReplica(ctx context.Context) ([]Finding, api.Replica) {
 	if err = cmp.Or(err, client.whyIdle(replica)); err != nil {
 		return []Finding{{"replica", Failed, oneLine(err)}}, replica
 	}
-	return append([]Finding{{"replica", OK, client.Replica + " is acting"}, checkCalls(replica)}, checkAccess(replica)...), replica
+	findings := []Finding{{"replica", OK, client.Replica + " is acting"}, checkCalls(replica)}
+	return slices.Concat(findings, checkAccess(replica), checkWorkloads(replica)), replica
+}
+
+func checkWorkloads(replica api.Replica) (findings []Finding) {
+	for _, resource := range replica.ForbiddenResources {
+		findings = append(findings, Finding{"workloads", Warning, "Berth may not list and watch " + resource + ", so it infers no gang from them; add that to its ClusterRole"})
+	}
+	return findings
 }
 
 // recentBypass is as long as the alert BerthBypassed lasts.

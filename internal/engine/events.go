@@ -19,6 +19,9 @@ func (e *Engine) SetPod(record *Pod) {
 	default:
 		p := e.workloads.Pod(record.UID)
 		e.cache.Set(record)
+		if current := e.workloads.Pod(record.UID); current != nil && current.HasChangedApp() {
+			e.cache.StartOver(current.Pod)
+		}
 		e.reviewExemptionsAfter(p)
 	}
 }

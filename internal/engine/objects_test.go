@@ -97,7 +97,7 @@ func changePod(p *v1.Pod, options settings) {
 			p.Labels["berth.dev/min-members"] = value
 		case "podgroup":
 			p.Labels["scheduling.x-k8s.io/pod-group"] = value
-		case "timeout", "on-timeout", "topology", "prefer-topology":
+		case "timeout", "on-timeout", "ready-timeout", "degraded-timeout", "topology", "prefer-topology":
 			p.Annotations["berth.dev/"+key] = value
 		case "group":
 			p.Annotations["berth.dev/task-group"] = value
@@ -105,6 +105,10 @@ func changePod(p *v1.Pod, options settings) {
 			p.Annotations["berth.dev/task-groups"] = taskGroups(value)
 		case "job":
 			p.OwnerReferences = []metav1.OwnerReference{ownedBy("Job", value, types.UID(value))}
+		case "of-job":
+			p.OwnerReferences = ownerReference("batch/v1", "Job", value)
+		case "of-set":
+			p.OwnerReferences = ownerReference("apps/v1", "StatefulSet", value)
 		case "priority":
 			p.Spec.Priority = new(int32(must(strconv.ParseInt(value, 10, 32))))
 		case "deadline":
@@ -175,6 +179,8 @@ func setState(p *v1.Pod, state string) {
 		p.Status.Phase = v1.PodPending
 	case "unready":
 		p.Status.Phase, p.Status.Conditions = v1.PodRunning, nil
+	case "failing-probes":
+		p.Status.Phase, p.Status.Conditions = v1.PodRunning, []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionFalse}}
 	case "ready":
 		p.Status.Phase, p.Status.Conditions = v1.PodRunning, []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	case "gated":

@@ -64,6 +64,7 @@ func (c *core) reviewApp(a *workload.App) {
 		a.ReleaseExtras()
 		a.Recheck()
 		c.evictor.FinishPreemption(a)
+		c.evictor.EvictIfDegraded(a)
 	}
 	a.EndIfEmpty()
 	c.checkpoint.Save(a)
@@ -78,6 +79,7 @@ func (c *core) reviewGang(a *workload.App) {
 	}
 	// The gang may have ended, and its waiting pods formed the next.
 	if g := a.Gang; g != nil {
+		g.WatchHealth()
 		c.reviewRequest(g.Request)
 	}
 }

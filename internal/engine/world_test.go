@@ -13,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/queues"
 )
 
@@ -29,6 +30,7 @@ type world struct {
 	pods       map[string]*v1.Pod
 	stale      map[string]*v1.Pod // known only to kube-scheduler
 	daemonSets map[types.UID]string
+	owners     *infer.Tracker
 	queues     *queues.Config
 	saved      string
 	inFlight   []Effect
@@ -46,6 +48,7 @@ func newWorld(t testing.TB) *world {
 		pods:       map[string]*v1.Pod{},
 		stale:      map[string]*v1.Pod{},
 		daemonSets: map[types.UID]string{},
+		owners:     infer.NewTracker(infer.Config{}),
 		queues:     queues.Default(),
 		calls:      map[CallID]string{},
 		aliases:    map[string]string{},
@@ -78,7 +81,7 @@ func (w *world) command(verb, rest string) {
 		"node": w.setNode, "delete-node": w.deleteNode, "pod": w.setPod, "delete": w.deletePod,
 		"filter": w.filter, "schedule": w.schedule, "bind": w.bind, "preempt": w.preempt, "prioritize": w.prioritize,
 		"budget": w.setBudget, "podgroup": w.setPodGroup, "park": w.park, "why": w.why, "rumour": w.rumour,
-		"daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
+		"workload": w.setWorkload, "daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
 	}
 	switch verb {
 	case "queues":
@@ -165,7 +168,7 @@ func (w *world) restart() {
 		w.engine.SetNode(ReadNode(n))
 	}
 	for _, p := range w.pods {
-		w.engine.SetPod(ReadPod(p))
+		w.engine.SetPod(w.read(p))
 	}
 	w.engine.Start()
 }
@@ -194,9 +197,14 @@ func (w *world) publish(p *v1.Pod) {
 	if at := p.DeletionTimestamp; at != nil && at.IsZero() {
 		at.Time = w.now.Add(ReadPod(p).Grace)
 	}
+	for i, c := range p.Status.Conditions {
+		if c.Type == v1.PodReady && c.LastTransitionTime.IsZero() {
+			p.Status.Conditions[i].LastTransitionTime.Time = w.now
+		}
+	}
 	w.pods[p.Name] = p
 	delete(w.stale, p.Name)
-	w.engine.SetPod(ReadPod(p.DeepCopy()))
+	w.engine.SetPod(w.read(p.DeepCopy()))
 }
 
 func (w *world) pod(name string) *v1.Pod {
@@ -236,7 +244,7 @@ func (w *world) offered(options settings) []string {
 }
 
 func (w *world) callFilter(name string, options settings) FilterResult {
-	result := w.engine.Filter(FilterRequest{Pod: ReadPod(w.pod(name).DeepCopy()), Nodes: w.offered(options)})
+	result := w.engine.Filter(FilterRequest{Pod: w.read(w.pod(name).DeepCopy()), Nodes: w.offered(options)})
 	if len(result.Nodes) == 0 {
 		w.printf("%s refused: %s", name, result.Reason)
 	}
@@ -276,7 +284,7 @@ func (w *world) preempt(name string, options settings) {
 	for _, p := range w.pods {
 		names[p.UID] = p.Name
 	}
-	allowed := w.engine.Preempt(ReadPod(w.pod(name)), candidates)
+	allowed := w.engine.Preempt(w.read(w.pod(name)), candidates)
 	if len(allowed) == 0 {
 		w.printf("%s may evict nothing", name)
 	}

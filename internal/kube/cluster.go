@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/infer"
 )
 
 // cluster is everything that Berth watches.
@@ -21,6 +22,7 @@ type cluster struct {
 	nodes      *mirror[*v1.Node, *v1.Node]
 	namespaces *mirror[*v1.Namespace, metadata]
 	queueFile  *mirror[*v1.ConfigMap, queueFile]
+	owners     *owners
 	// mirrors holds those above and the rest.
 	mirrors []anyMirror
 }
@@ -33,8 +35,10 @@ type anyMirror interface {
 }
 
 func newCluster(s *Service) cluster {
+	owners := newOwners(s)
 	c := cluster{
-		pods:       newMirror(s, podKind(s.clients)),
+		owners:     owners,
+		pods:       newMirror(s, podKind(s.clients, owners)),
 		nodes:      newMirror(s, nodeKind(s.clients)),
 		namespaces: newMirror(s, namespaceKind(s.clients)),
 		queueFile:  newMirror(s, queueFileKind(s.clients, s.options.Engine.Namespace)),
@@ -42,7 +46,7 @@ func newCluster(s *Service) cluster {
 	c.pods.source = s.contact.observing(c.pods.name, c.pods.source)
 	c.nodes.source = s.contact.observing(c.nodes.name, c.nodes.source)
 	c.mirrors = []anyMirror{
-		c.queueFile, c.namespaces, c.nodes, c.pods,
+		c.queueFile, c.namespaces, c.nodes, c.owners, c.pods,
 		newMirror(s, priorityClassKind(s.clients)),
 		newMirror(s, budgetKind(s.clients)),
 		newMirror(s, daemonSetKind(s.clients.dynamic, s.options.Log)),
@@ -84,13 +88,17 @@ func (s *Service) isWaiting(about subject) bool {
 	return known && stored.uid == about.uid && stored.record.Node == ""
 }
 
-func podKind(c clients) kind[*v1.Pod, *engine.Pod] {
+func podKind(c clients, owners *owners) kind[*v1.Pod, *engine.Pod] {
 	return kind[*v1.Pod, *engine.Pod]{
-		name:     "pods",
-		source:   sourceOf(c.core.Pods(metav1.NamespaceAll), ""),
-		read:     engine.ReadPod,
-		set:      func(t *term, _ types.NamespacedName, pod *engine.Pod) { t.engine.SetPod(pod) },
-		remove:   func(t *term, _ types.NamespacedName, pod *engine.Pod) { t.engine.DeletePod(pod.UID) },
+		name:   "pods",
+		source: sourceOf(c.core.Pods(metav1.NamespaceAll), ""),
+		read: func(object *v1.Pod) *engine.Pod {
+			pod := engine.ReadPod(object)
+			owners.wantOwnerOf(pod)
+			return pod
+		},
+		set:      func(t *term, _ types.NamespacedName, pod *engine.Pod) { t.setPod(pod) },
+		remove:   func(t *term, _ types.NamespacedName, pod *engine.Pod) { t.deletePod(pod) },
 		complete: func(t *term, version string) { t.engine.PodsListed(version) },
 	}
 }
@@ -121,8 +129,14 @@ func namespaceKind(c clients) kind[*v1.Namespace, metadata] {
 		name:   "namespaces",
 		source: sourceOf(c.core.Namespaces(), ""),
 		read:   readMetadata[*v1.Namespace],
-		set:    func(t *term, key types.NamespacedName, m metadata) { t.engine.SetNamespace(key.Name, m.annotations) },
-		remove: func(t *term, key types.NamespacedName, _ metadata) { t.engine.SetNamespace(key.Name, nil) },
+		set: func(t *term, key types.NamespacedName, m metadata) {
+			t.tracker.SetNamespace(key.Name, infer.SettingOf(m.labels, m.annotations))
+			t.engine.SetNamespace(key.Name, m.annotations)
+		},
+		remove: func(t *term, key types.NamespacedName, _ metadata) {
+			t.tracker.SetNamespace(key.Name, "")
+			t.engine.SetNamespace(key.Name, nil)
+		},
 	}
 }
 

@@ -23,7 +23,10 @@ const (
 // and each bind call that it leaves open costs a connection.
 func (s *Service) Filter(ctx context.Context, request engine.FilterRequest) (result engine.FilterResult, err error) {
 	var writes *writeQueue
-	err = s.hook(ctx, func(t *term) { result, writes = t.engine.Filter(request), t.writer.queue })
+	err = s.hookForPod(ctx, request.Pod, func(t *term, pod *engine.Pod) {
+		request.Pod = pod
+		result, writes = t.engine.Filter(request), t.writer.queue
+	})
 	if len(result.Nodes) > 0 {
 		writes.waitWhile(writes.isBehind, paceLimit)
 	}
@@ -38,7 +41,7 @@ func (s *Service) Prioritize(ctx context.Context, pod types.UID, nodes []string)
 
 // Preempt returns the nodes on which pods may be evicted, with the victims.
 func (s *Service) Preempt(ctx context.Context, pod *engine.Pod, candidates map[string][]types.UID) (allowed map[string][]types.UID, err error) {
-	err = s.hook(ctx, func(t *term) { allowed = t.engine.Preempt(pod, candidates) })
+	err = s.hookForPod(ctx, pod, func(t *term, pod *engine.Pod) { allowed = t.engine.Preempt(pod, candidates) })
 	return allowed, err
 }
 
@@ -78,7 +81,10 @@ func (s *Service) Acting() (acting bool) {
 // ShouldPark reports whether a new pod's queue has more waiting than it can
 // start. A replica that does not act says no.
 func (s *Service) ShouldPark(pod *engine.Pod) (park bool) {
-	_, err := s.stepIfActing(func(t *term) { park = t.engine.ShouldPark(pod) })
+	_, err := s.stepIfActing(func(t *term) {
+		inferred, unread := t.inferred(pod)
+		park = !unread && t.engine.ShouldPark(inferred)
+	})
 	return err == nil && park
 }
 

@@ -30,8 +30,14 @@ type podGroupSource struct {
 	forbidden sync.Once
 }
 
-func podGroupKinds(client dynamic.Interface, log *zap.Logger) []kind[*unstructured.Unstructured, gang.PodGroup] {
-	var kinds []kind[*unstructured.Unstructured, gang.PodGroup]
+// podGroup is what the engine needs of a PodGroup, and what writing its status needs.
+type podGroup struct {
+	gang.PodGroup
+	volcano volcanoGroup
+}
+
+func podGroupKinds(client dynamic.Interface, log *zap.Logger) []kind[*unstructured.Unstructured, podGroup] {
+	var kinds []kind[*unstructured.Unstructured, podGroup]
 	sources := map[gang.Dialect]*podGroupSource{}
 	for _, api := range gang.PodGroupAPIs() {
 		s, ok := sources[api.Dialect]
@@ -45,13 +51,23 @@ func podGroupKinds(client dynamic.Interface, log *zap.Logger) []kind[*unstructur
 	return kinds
 }
 
-func (s *podGroupSource) kind(name string) kind[*unstructured.Unstructured, gang.PodGroup] {
-	return kind[*unstructured.Unstructured, gang.PodGroup]{
+func (s *podGroupSource) kind(name string) kind[*unstructured.Unstructured, podGroup] {
+	return kind[*unstructured.Unstructured, podGroup]{
 		name:   name,
 		source: source{list: s.list, watch: s.watch},
 		read:   s.read,
-		set:    func(t *term, _ types.NamespacedName, group gang.PodGroup) { t.engine.SetPodGroup(group) },
-		remove: func(t *term, _ types.NamespacedName, group gang.PodGroup) { t.engine.DeletePodGroup(group.Key) },
+		set: func(t *term, key types.NamespacedName, group podGroup) {
+			if group.Key.Dialect == gang.Volcano {
+				t.volcano.setGroup(key, group.volcano)
+			}
+			t.engine.SetPodGroup(group.PodGroup)
+		},
+		remove: func(t *term, key types.NamespacedName, group podGroup) {
+			if group.Key.Dialect == gang.Volcano {
+				t.volcano.deleteGroup(key)
+			}
+			t.engine.DeletePodGroup(group.Key)
+		},
 	}
 }
 
@@ -84,8 +100,8 @@ func (s *podGroupSource) watch(ctx context.Context, options metav1.ListOptions) 
 	return s.client.Resource(api.Resource).Watch(ctx, options)
 }
 
-func (s *podGroupSource) read(object *unstructured.Unstructured) gang.PodGroup {
+func (s *podGroupSource) read(object *unstructured.Unstructured) podGroup {
 	version := object.GroupVersionKind().Version
 	index := slices.IndexFunc(s.versions, func(api gang.PodGroupAPI) bool { return api.Resource.Version == version })
-	return s.versions[max(index, 0)].Read(object)
+	return podGroup{s.versions[max(index, 0)].Read(object), readVolcanoGroup(object)}
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/infer"
 )
 
 // stuckAfter is far longer than the slowest step, which is recovery.
@@ -37,7 +38,10 @@ var (
 // Options configure a Service.
 type Options struct {
 	Engine           engine.Config
+	Inference        infer.Config
 	PlaceholderImage string
+	// WriteVolcanoStatus lets Berth stand in for Volcano's scheduler when none runs.
+	WriteVolcanoStatus bool
 	// Lease, unless zero, must be held by a kube-scheduler on Hostname for the
 	// Service to act.
 	Lease    types.NamespacedName

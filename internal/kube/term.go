@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/infer"
 )
 
 // bindGrace is how long shutdown waits for bindings that are under way, so that
@@ -20,7 +21,11 @@ const bindGrace = 5 * time.Second
 type term struct {
 	service *Service
 	engine  *engine.Engine
+	tracker *infer.Tracker
+	volcano *volcanoStatuses
 	writer  *writer
+	// ownersAwaited announces a pod whose owner has not been seen.
+	ownersAwaited chan struct{}
 	// A backlog of pods' events must not delay the verdict on queues.yaml.
 	events, queueEvents *recorder
 	log                 *zap.Logger
@@ -51,6 +56,7 @@ func (s *Service) act(ctx context.Context) {
 	running.Go(func() { t.writer.queue.run(writeCtx) })
 	running.Go(func() { t.events.run(ctx) })
 	running.Go(func() { t.queueEvents.run(ctx) })
+	running.Go(func() { t.keepLookingUpOwners(ctx) })
 	t.keepTime(ctx)
 
 	reason := context.Cause(ctx)
@@ -71,6 +77,10 @@ func (s *Service) newTerm() *term {
 		log:     s.options.Log,
 		calls:   map[engine.CallID]chan<- error{},
 		earlier: make(chan struct{}, 1),
+
+		tracker:       infer.NewTracker(s.options.Inference),
+		volcano:       newVolcanoStatuses(s.options.Log),
+		ownersAwaited: make(chan struct{}, 1),
 	}
 	t.writer = newWriter(s.clients.writes, s.options, t.report, t.showRefusal)
 	t.events = newRecorder(s.clients.events, s.options, s.isWaiting, t.writer.queue.hasUrgent)
@@ -86,6 +96,7 @@ func (t *term) begin(savedQueues string) {
 	for _, m := range s.cluster.mirrors {
 		m.replay(t)
 	}
+	t.followOwners()
 	t.step(func() { t.engine.Start() })
 
 	s.term, s.idle = t, nil
@@ -107,6 +118,8 @@ func (t *term) end(reason error) {
 func (t *term) step(calls func()) {
 	t.engine.Advance(t.service.options.Clock.Now())
 	calls()
+	t.followOwners()
+	t.writeVolcanoStatuses()
 	for _, effect := range t.engine.Effects() {
 		t.carryOut(effect)
 	}

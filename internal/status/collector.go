@@ -174,7 +174,7 @@ func (s scrape) room(room clusterRoom, names []string) {
 }
 
 func (s scrape) gangs(gangs []engine.GangView, now time.Time) {
-	counts := map[gang.State]int{gang.Waiting: 0, gang.Admitted: 0, gang.Running: 0, gang.Completing: 0, gang.Failed: 0}
+	counts := map[gang.State]int{gang.Waiting: 0, gang.Admitted: 0, gang.Running: 0, gang.Degraded: 0, gang.Completing: 0, gang.Failed: 0}
 	var longest time.Duration
 	for _, g := range gangs {
 		counts[g.State]++

@@ -29,6 +29,7 @@ type Source interface {
 	// LastCalls returns when each hook was last called, if it ever was.
 	LastCalls() map[string]time.Time
 	SchedulerNames() []string
+	ForbiddenResources() []string
 }
 
 const snapshotLifetime = time.Second

@@ -21,6 +21,13 @@ markReservedNodes: false
 # those alone. Empty means every namespace.
 daemonSetNamespaces: []
 
+# Infers a pod's gang from its workload, unless the label berth.dev/infer-gang
+# on the pod, the workload or the namespace says otherwise.
+inferGangs: false
+
+# Further kinds of workload to infer gangs from. docs/workloads.md has the fields.
+workloadKinds: []
+
 # Further flags of `berth serve`, such as --placeholder-pods-after=never.
 extraArgs: []
 

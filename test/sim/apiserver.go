@@ -19,6 +19,7 @@ type apiServer struct {
 	nodes      store[node, *node]
 	budgets    store[budget, *budget]
 	queues     store[queueFile, *queueFile]
+	owners     store[owner, *owner]
 	podGroups  store[podGroup, *podGroup]
 	daemonSets store[daemonSet, *daemonSet]
 	saved      savedQueues

@@ -12,12 +12,13 @@ import (
 
 // berth is one Berth process: the real engine, in a model of the service.
 type berth struct {
-	w       *world
-	engine  *engine.Engine
-	judge   *judge
-	started bool
-	stopped bool
-	killed  instant
+	w         *world
+	engine    *engine.Engine
+	inference inference
+	judge     *judge
+	started   bool
+	stopped   bool
+	killed    instant
 
 	calls table[engine.CallID, bindCall] // unanswered
 	alarm instant
@@ -26,7 +27,7 @@ type berth struct {
 
 func (w *world) startBerth() {
 	w.log("berth", "starts")
-	b := &berth{w: w, engine: engine.New(w.options.config, wallTime(w.now)), judge: newJudge(w), busy: map[string]instant{}}
+	b := &berth{w: w, engine: engine.New(w.options.config, wallTime(w.now)), inference: newInference(), judge: newJudge(w), busy: map[string]instant{}}
 	w.berth = b
 	w.audit.upset()
 	if saved := w.api.saved; saved.text != "" {
@@ -39,6 +40,7 @@ func (w *world) startBerth() {
 		func() { w.api.nodes.watch(w, &b.stopped, b.nodeChanged) },
 		func() { w.api.budgets.watch(w, &b.stopped, b.budgetChanged) },
 		func() { w.api.podGroups.watch(w, &b.stopped, b.podGroupChanged) },
+		func() { w.api.owners.watch(w, &b.stopped, b.ownerChanged) },
 		func() { w.api.daemonSets.watch(w, &b.stopped, b.daemonSetChanged) },
 		func() { w.api.queues.watch(w, &b.stopped, b.queuesChanged) },
 	}) {
@@ -115,11 +117,12 @@ func (b *berth) podChanged(old, p *pod) {
 		b.judge.toldPod(old, p)
 		if p == nil {
 			b.w.log("berth", "sees %s(%s) gone", old.Name, old.UID)
+			b.inference.DeletePod(old.UID)
 			b.engine.DeletePod(old.UID)
 			return
 		}
 		b.w.log("berth", "sees %v", p)
-		b.engine.SetPod(engine.ReadPod(p.object()))
+		b.engine.SetPod(b.inference.follow(p))
 	})
 }
 
@@ -194,7 +197,7 @@ func (b *berth) queuesChanged(_, file *queueFile) {
 func (b *berth) filter(p *pod, nodes []string) []string {
 	var result engine.FilterResult
 	b.step(func() {
-		result = b.engine.Filter(engine.FilterRequest{Pod: engine.ReadPod(p.object()), Nodes: nodes})
+		result = b.engine.Filter(engine.FilterRequest{Pod: b.inference.read(p), Nodes: nodes})
 		b.w.log("berth", "filter %s(%s) %v: %v %s", p.Name, p.UID, nodes, result.Nodes, result.Reason)
 		b.judge.filtered(p, nodes, result)
 	})
@@ -208,7 +211,7 @@ func (b *berth) prioritize(p *pod, nodes []string) (scores []int64) {
 
 func (b *berth) preempt(p *pod, candidates map[string][]types.UID) (allowed map[string][]types.UID) {
 	b.step(func() {
-		allowed = b.engine.Preempt(engine.ReadPod(p.object()), candidates)
+		allowed = b.engine.Preempt(b.inference.read(p), candidates)
 		b.w.log("berth", "preempt for %s %v: %v", p.Name, candidates, allowed)
 		b.judge.preempted(p, candidates, allowed)
 	})
@@ -245,7 +248,7 @@ func (b *berth) hangUp(c *bindCall) {
 // parks is the webhook, which fails open.
 func (b *berth) parks(p *pod) (park bool) {
 	if b.w.options.webhook && b.up() {
-		b.step(func() { park = b.engine.ShouldPark(engine.ReadPod(p.object())) })
+		b.step(func() { park = b.engine.ShouldPark(b.inference.read(p)) })
 	}
 	return park
 }

@@ -17,6 +17,9 @@ func (j *judge) checkEvictions(s *step) {
 	}
 	var takers table[string, []*pod]
 	for _, victim := range s.evicted {
+		if j.evictsAsDegraded(victim, s) {
+			continue
+		}
 		taker := takerOf(victim, s)
 		if taker == "" || j.finishesGang(victim) && j.w.jobNamed(taker) == nil {
 			j.w.require(j.w.excuses(finishesGang, j.finishesGang(victim)), evictions, "%v is evicted for nobody", victim)

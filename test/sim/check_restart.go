@@ -53,8 +53,12 @@ func (w *world) secondBerth() *engine.Engine {
 	for _, d := range w.api.daemonSets.values {
 		e.SetDaemonSet(userNamespace, d.job.uid)
 	}
+	owners := newInference()
+	for _, o := range w.api.owners.values {
+		owners.SetOwner(o.read())
+	}
 	for _, p := range w.api.pods.values {
-		e.SetPod(engine.ReadPod(p.object()))
+		e.SetPod(owners.read(p))
 	}
 	e.PodsListed(strconv.Itoa(w.api.version))
 	e.Start()

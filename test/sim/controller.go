@@ -18,6 +18,9 @@ func (w *world) submit(s spec) *job {
 	if j.kind == daemon {
 		w.api.daemonSets.put(&daemonSet{j})
 	}
+	if j.inferred {
+		w.api.owners.put(&owner{j})
+	}
 	if j.usesPodGroup {
 		w.after(w.delay(), func() { w.api.podGroups.put(&podGroup{j}) })
 	}
@@ -156,6 +159,9 @@ func (j *job) end(why string) {
 	w.log("user", "job %s %s", j.name, why)
 	w.seen["job "+why]++
 	j.over, w.lastProgress = true, w.now
+	if j.inferred {
+		w.api.owners.remove(string(j.uid))
+	}
 	w.jobs = slices.DeleteFunc(w.jobs, func(other *job) bool { return other == j })
 	for _, p := range w.api.podsOf(j) {
 		w.after(w.delay(), func() { w.api.delete(p.PodRef) })

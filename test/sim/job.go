@@ -38,14 +38,16 @@ type spec struct {
 	user      string // its service account
 	roles     []*role
 
-	priority      int32
-	neverPreempts bool
-	timeout       time.Duration // zero for the default
-	onTimeout     string
-	gated         bool
-	protected     int // how many pods its disruption budget keeps
+	priority        int32
+	neverPreempts   bool
+	timeout         time.Duration // zero for the default
+	degradedTimeout time.Duration // zero for none
+	onTimeout       string
+	gated           bool
+	protected       int // how many pods its disruption budget keeps
 
 	usesPodGroup bool // a labelled gang whose minimum is in a PodGroup object
+	inferred     bool // a gang whose pods say nothing, and whose owner says it all
 	impostor     bool // a plain job whose pods name a DaemonSet that does not exist
 
 	node       string // a daemon's or an impostor's
@@ -153,6 +155,7 @@ func (j *job) String() string {
 		"priority", j.priority, "neverPreempts", j.neverPreempts, "timeout", j.timeout, "onTimeout", j.onTimeout, "protected", j.protected,
 		"node", j.node, "pool", j.pool, "volumeRack", j.volumeRack, "apart", j.apart, "oneRack", j.oneRack, "preferRack", j.preferRack,
 		"deadline", j.deadline, "controlled", j.controlled, "driverDelay", j.driverDelay, "user", j.user,
+		"inferred", j.inferred, "degradedTimeout", j.degradedTimeout,
 		"usesPodGroup", j.usesPodGroup, "impostor", j.impostor, "hostPort", j.hostPort, "hangs", j.hangs, "grace", j.grace)
 }
 

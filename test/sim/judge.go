@@ -13,14 +13,17 @@ import (
 // asked for. Berth answers for those, not for a truth that it has yet to hear.
 // The check_*.go files hold it to them.
 type judge struct {
-	w          *world
-	pods       table[types.UID, pod] // as the informer last showed them
-	offered    table[types.UID, pod] // as the hooks showed them, before or after the informer
-	gone       map[types.UID]*pod
-	nodes      table[string, node]
-	joined     map[string]instant // when each node was first shown
-	budgets    table[string, budget]
-	queues     *queueFile
+	w       *world
+	pods    table[types.UID, pod] // as the informer last showed them
+	offered table[types.UID, pod] // as the hooks showed them, before or after the informer
+	gone    map[types.UID]*pod
+	nodes   table[string, node]
+	joined  map[string]instant // when each node was first shown
+	budgets table[string, budget]
+	queues  *queueFile
+	owners  table[*job, owner]
+	// wholeAt is when each gang last had all its members.
+	wholeAt    map[*job]instant
 	daemonSets table[*job, daemonSet]
 
 	calls    table[engine.CallID, call]
@@ -62,7 +65,7 @@ func newHistory() history {
 }
 
 func newJudge(w *world) *judge {
-	j := &judge{
+	j := &judge{wholeAt: map[*job]instant{},
 		w: w, joined: map[string]instant{}, gone: map[types.UID]*pod{}, evicting: map[types.UID]bool{}, yielded: map[types.UID]bool{},
 		writtenOff: map[types.UID]bool{}, quotaWaits: map[*job]quotaWait{},
 	}
@@ -223,6 +226,8 @@ func (j *judge) review(effects []engine.Effect, snapshot engine.Snapshot) {
 	promises := j.promises(s)
 	j.checkRoom(s, promises)
 	j.checkQuota(s, promises)
+	j.checkOwners(s)
+	j.checkDegraded(s)
 	j.checkTallies(s)
 	j.checkLedger(s)
 	j.checkRequiredNodes(s)

@@ -179,7 +179,7 @@ func (j *judge) owed(r *gangRecord, s *step) []need {
 	if gang.named != gang.submitted || gang.over {
 		r.merged = r.merged || (runs || hosts(j.binding.values, gang)) && j.seesNamesakeOf(gang)
 	}
-	if !runs {
+	if !runs || j.lacksOwner(gang) {
 		r.vacancies = nil
 		return nil
 	}

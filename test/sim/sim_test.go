@@ -113,6 +113,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"Berth is killed", "attempt dies after filter", "bind call hangs up", "write fails", "Berth nominates a node",
 		"effect.CreatePlaceholderPod", "effect.EvictPod", "effect.LiftGate", "effect.MarkNode", "effect.PatchPod",
 		"pod is stuck Terminating", "first in line outlasts those before it", "job waits at a standstill", "reason is verified", "restart is compared",
+		"inferred gang's member binds", "owner is gone before its pods", "gang is degraded", "degraded gang is evicted",
 		"Berth preempts", "victim is shown to be needed", "gang has lost a member to preemption", "preemptor ends a gang's round",
 	} {
 		if seen[what] == 0 {

@@ -21,10 +21,14 @@ func (j *job) newPod(name string, r *role, owner *metav1.OwnerReference) *pod {
 	if owner != nil {
 		template.OwnerReferences = []metav1.OwnerReference{*owner}
 	}
+	annotations := j.annotations(r)
+	if j.inferred {
+		template.Labels, annotations = map[string]string{jobLabel: j.name, roleLabel: r.name}, nil
+	}
 	return &pod{
 		PodRef: engine.PodRef{Namespace: userNamespace, Name: name},
 		job:    j, role: r, template: template,
-		size: r.size, annotations: j.annotations(r), gated: j.gated,
+		size: r.size, annotations: annotations, gated: j.gated,
 	}
 }
 
@@ -32,6 +36,8 @@ func (j *job) owner() *metav1.OwnerReference {
 	switch {
 	case j.kind == daemon || j.impostor:
 		return &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "DaemonSet", Name: j.name, UID: j.uid, Controller: new(true)}
+	case j.inferred:
+		return j.ownerReference()
 	case j.controlled:
 		return &metav1.OwnerReference{APIVersion: "batch/v1", Kind: "Job", Name: j.name, UID: j.uid, Controller: new(true)}
 	}
@@ -59,6 +65,9 @@ func (j *job) annotations(r *role) map[string]string {
 	annotations := map[string]string{"berth.dev/on-timeout": j.onTimeout}
 	if j.timeout > 0 {
 		annotations["berth.dev/timeout"] = j.timeout.String()
+	}
+	if j.degradedTimeout > 0 {
+		annotations["berth.dev/degraded-timeout"] = j.degradedTimeout.String()
 	}
 	if j.oneRack {
 		annotations["berth.dev/topology"] = rackLabel

@@ -47,6 +47,7 @@ type classKey struct {
 	leaf     *queues.Queue
 	priority int32
 	runtime  time.Duration
+	endsAt   int64
 	shape    string
 	user     string
 	// app is set if the application's own state matters.
@@ -105,7 +106,7 @@ func newPendingQueue(clock *clock.Clock) *pendingQueue {
 }
 
 func classKeyOf(r *workload.Request) classKey {
-	key := classKey{leaf: r.App.Queue(), priority: r.Priority, runtime: r.Runtime, user: r.App.User}
+	key := classKey{leaf: r.App.Queue(), priority: r.Priority, runtime: r.Runtime, endsAt: r.EndsAt.Unix(), user: r.App.User}
 	key.neverPreempts, key.hasClaims = r.NeverPreempts, !r.IsGang() && r.Single.HasClaims
 	if r.IsAhead() {
 		key.leaf = nil

@@ -218,7 +218,8 @@ func (t *turn) awaitRoom() {
 
 // mayUseReservedRoom reports whether any reservation may let the request in, its own included.
 func (w *waiter) mayUseReservedRoom() bool {
-	if w.IsAhead() || w.Runtime > 0 || w.HasOwnerPod() {
+	hasTimeLimit := w.Runtime > 0 || !w.EndsAt.IsZero()
+	if w.IsAhead() || hasTimeLimit || w.HasOwnerPod() {
 		return true
 	}
 	return slices.ContainsFunc(w.admitter.reservers, func(other *waiter) bool { return other == w || w.Outranks(other.Request) })

@@ -59,7 +59,12 @@ func (v View) mayUseRoomOf(owner *waiter, n *ledger.Node) bool {
 
 // endsBefore is the test for backfill.
 func (v View) endsBefore(start time.Time) bool {
-	return v.request.Runtime > 0 && !v.admitter.Clock.In(v.request.Runtime).After(start)
+	r, now := v.request, v.admitter.Clock
+	// A deadline that has passed without effect promises nothing.
+	if r.EndsAt.After(now.Now()) && !r.EndsAt.After(start) {
+		return true
+	}
+	return r.Runtime > 0 && !now.In(r.Runtime).After(start)
 }
 
 // holdsUp reports whether other has reserved the node of the pod that owns this

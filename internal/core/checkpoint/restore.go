@@ -136,6 +136,9 @@ func (c *Checkpoint) resume(g *workload.Gang, finished []*model.Pod) {
 		g.Deadline = likelyDeadline
 	}
 	c.reopenPlaceholders(g, cmp.Or(g.Deadline, likelyDeadline))
+	if since := g.Progress.DegradedSince; !since.IsZero() {
+		g.RestoreDegradation(since)
+	}
 	if !g.Progress.Filled {
 		g.Pad()
 		g.Repad()

@@ -94,6 +94,9 @@ func Revise(g *workload.Gang) {
 			next.Filled = false
 		}
 	}
+	if since := g.DegradedSinceToStore(); !since.IsZero() {
+		next.DegradedSince = stored(since)
+	}
 	if !next.Filled {
 		next.Deadline = stored(g.Deadline)
 	}

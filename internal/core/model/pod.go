@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/internal/resources"
 )
 
@@ -26,8 +27,11 @@ type Pod struct {
 	Size       resources.Vector
 	Shape      *gang.Shape // nil for a bound pod of no gang
 	Membership *gang.Membership
-	Labels     Labels
-	HostPorts  []int32
+	// Inference is nil unless its owners say something. Membership includes their word.
+	Inference *infer.Inference
+	lineage   *lineage
+	Labels    Labels
+	HostPorts []int32
 	// Stamp is the text of its stamp, and Version its resource version.
 	Stamp, Version string
 
@@ -40,6 +44,7 @@ type Pod struct {
 	PlaceholderOf        *PlaceholderRef
 
 	Created, StartedAt time.Time
+	UnreadySince       time.Time     // set while its kubelet says that it is not ready
 	GraceEnds          time.Time     // set if it is terminating
 	Grace, Runtime     time.Duration // Runtime is 0 unless the pod has a time limit
 	Priority           int32
@@ -76,12 +81,14 @@ func (p *Pod) HasPodGroup() bool { return p.Membership.PodGroup != gang.PodGroup
 // MentionsGang reports whether the pod says anything of a gang, even wrongly.
 func (p *Pod) MentionsGang() bool {
 	m := p.Membership
-	return m.Declaration != nil || m.Group != "" || m.Fault != nil || p.HasPodGroup()
+	return m.Declaration != nil || m.Group != "" || m.Fault != nil || p.HasPodGroup() || p.Inferred().Gang != nil
 }
 
 // AsksTheSame reports whether two versions of a pod ask for the same place.
 func (p *Pod) AsksTheSame(other *Pod) bool {
-	return sameMembership(p.Membership, other.Membership) && p.GatedByOthers == other.GatedByOthers
+	ours, theirs := p.Inferred(), other.Inferred()
+	sameOwners := ours.ID == theirs.ID && ours.Hold == theirs.Hold && (ours.Gang == nil) == (theirs.Gang == nil)
+	return sameOwners && sameMembership(p.Membership, other.Membership) && p.GatedByOthers == other.GatedByOthers
 }
 
 func sameMembership(a, b *gang.Membership) bool {

@@ -27,6 +27,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		PodRef:         PodRef{Namespace: object.Namespace, Name: object.Name, UID: object.UID},
 		Node:           object.Spec.NodeName,
 		Membership:     membershipOf(object),
+		lineage:        lineageOf(object),
 		Labels:         packLabels(object.Labels),
 		HostPorts:      hostPortsOf(&object.Spec),
 		Version:        object.ResourceVersion,
@@ -55,7 +56,7 @@ func ReadPod(object *v1.Pod) *Pod {
 	if gangID, group, ok := gang.ReadPlaceholderPod(object); ok {
 		p.PlaceholderOf = &PlaceholderRef{gangID, group}
 	}
-	if p.Node == "" || p.MentionsGang() {
+	if p.Node == "" || p.MentionsGang() || p.mayHaveInferredGang() {
 		p.Shape = gang.ShapeOf(object)
 		p.Size = p.Shape.Request
 	} else {
@@ -91,6 +92,11 @@ func (p *Pod) readTimes(object *v1.Pod) {
 	}
 	if start := object.Status.StartTime; start != nil {
 		p.StartedAt = start.Time
+	}
+	for _, condition := range object.Status.Conditions {
+		if condition.Type == v1.PodReady && condition.Status != v1.ConditionTrue {
+			p.UnreadySince = condition.LastTransitionTime.Time
+		}
 	}
 }
 

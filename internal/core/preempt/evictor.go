@@ -32,9 +32,10 @@ type Evictor struct {
 
 // eviction is one victim's, shared by its pods.
 type eviction struct {
-	by      *workload.Request // nil if kube-scheduler began it
-	message string
-	since   time.Time
+	by *workload.Request // nil if kube-scheduler began it
+	// reason and message are those of the event on each pod.
+	reason, message string
+	since           time.Time
 	// pending counts the pods whose eviction has no result yet, and begun is
 	// set once any has gone through.
 	pending int
@@ -65,7 +66,7 @@ func (e *Evictor) Evict(v *Victim, by *workload.Request) {
 		why = "whose queue " + by.App.QueuePath() + " is below its guarantee"
 	}
 	e.Out.Log("preempting", "application", v.String(), "for", by.App.String())
-	e.carryOut(v, by, fmt.Sprintf("preempted for application %s, %s", by.App, why))
+	e.carryOut(v, &eviction{by: by, reason: "Preempted", message: fmt.Sprintf("preempted for application %s, %s", by.App, why)})
 }
 
 // FinishPreemption evicts what is left of a gang that kube-scheduler has broken.
@@ -85,12 +86,12 @@ func (e *Evictor) FinishPreemption(a *workload.App) {
 		e.Clock.After(evictionRetry, a.Touch)
 	case disruptions{}.affords(v.disruptions):
 		e.Out.Log("evicting the rest of a gang", "application", a.String())
-		e.carryOut(v, nil, "kube-scheduler preempted pod "+lost[0].Name+", without which gang "+a.Name+" cannot run")
+		e.carryOut(v, &eviction{reason: "Preempted", message: "kube-scheduler preempted pod " + lost[0].Name + ", without which gang " + a.Name + " cannot run"})
 	}
 }
 
-func (e *Evictor) carryOut(v *Victim, by *workload.Request, message string) {
-	shared := &eviction{by: by, message: message, since: e.Clock.Now()}
+func (e *Evictor) carryOut(v *Victim, shared *eviction) {
+	shared.since = e.Clock.Now()
 	for _, r := range v.requests {
 		g := r.App.Gang
 		if !r.HasStarted() || g.Phase != workload.Running && len(v.pods) == 0 {
@@ -104,7 +105,7 @@ func (e *Evictor) carryOut(v *Victim, by *workload.Request, message string) {
 		}
 	}
 	for _, p := range v.pods {
-		p.Evicted, p.EvictedFor = true, by
+		p.Evicted, p.EvictedFor = true, shared.by
 		e.Ledger.ExpectGone(&p.Entry, e.Clock.In(p.Grace))
 		e.ask(p, shared)
 	}
@@ -149,7 +150,7 @@ func (e *Evictor) Done(evict effect.EvictPod, err error) {
 		shared.begun = true
 		e.takeHolds(shared)
 		e.Out.Counters.Evictions++
-		e.Out.Warn(p.PodRef, "Preempted", shared.message)
+		e.Out.Warn(p.PodRef, shared.reason, shared.message)
 	} else {
 		shared.refused = append(shared.refused, p)
 		e.Out.Log("eviction refused", "pod", p.String(), "error", err.Error())

@@ -35,6 +35,9 @@ func (r *Reporter) Explain(namespace, name string) (Explanation, bool) {
 		x.Reason = cmp.Or(r.Reason(p), "Berth is not holding it back; see kube-scheduler's events on the pod")
 	case inLine:
 		x.Waiting, x.Reason = true, r.requestReason(request)
+	case p.Group != nil && p.App.Gang.IsDegraded():
+		x.Reason = r.degradedReason(p.App.Gang)
+		return x, true
 	default:
 		x.Reason = "it has started"
 		return x, true

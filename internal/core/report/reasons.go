@@ -38,6 +38,8 @@ func (r *Reporter) Reason(p *workload.Pod) string {
 		return "it is another scheduler's placeholder pod, which Berth does not schedule"
 	case p.RequiredNode != "":
 		return requiredReason(p)
+	case p.IsHeldByOwner():
+		return p.Inferred().Hold
 	case a == nil:
 		return ""
 	}
@@ -83,6 +85,8 @@ func (r *Reporter) gangReason(g *workload.Gang) string {
 	switch {
 	case g.State() == gang.Failed:
 		return "gang " + g.App.Name + " timed out, and its pods are failed"
+	case g.Evicted && g.IsDegraded():
+		return "gang " + g.App.Name + " is being evicted, to start again whole"
 	case g.Evicted:
 		return "gang " + g.App.Name + " is being preempted"
 	}
@@ -91,7 +95,9 @@ func (r *Reporter) gangReason(g *workload.Gang) string {
 
 func (r *Reporter) requestReason(request *workload.Request) string {
 	refusal, subject := r.admitter.View(request).Refusal(), "it"
-	if request.IsGang() {
+	if request.IsGang() && request.App.Gang.IsDegraded() {
+		subject = "the replacement in gang " + request.App.Name
+	} else if request.IsGang() {
 		subject = "gang " + request.App.Name
 	}
 	switch shortage := refusal.Shortage; {
@@ -109,6 +115,8 @@ func (r *Reporter) requestReason(request *workload.Request) string {
 		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
 	case refusal.Cause == admission.TooLarge:
 		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
+	case request.IsGang() && request.App.Gang.IsDegraded():
+		return subject + " is first in line for room" + inTopology(request) + ", and not enough is free"
 	case request.IsGang():
 		return subject + " waits for room for all its members" + inTopology(request) + ": not enough is free, or it is held or reserved for other work"
 	}

@@ -91,6 +91,9 @@ func (r *Reporter) viewGang(g *workload.Gang) GangView {
 	if !g.Progress.Filled && !r.Clock.Reached(g.Deadline) {
 		view.Deadline = g.Deadline
 	}
+	if g.IsDegraded() && !g.Evicted {
+		view.Reason, view.Deadline = r.degradedReason(g), g.EvictsAt()
+	}
 	members, bound := map[*workload.Group]int{}, map[*workload.Group]int{}
 	for _, p := range a.Pods {
 		if members[p.Group]++; p.IsBound() {

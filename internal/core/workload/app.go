@@ -14,6 +14,9 @@ type Key struct{ Namespace, ID, Owner string }
 
 // KeyOf gives a bare pod and the pods it owns one key.
 func KeyOf(record *model.Pod) (key Key, name string) {
+	if inferred := record.Inferred(); inferred.ID != "" {
+		return Key{Namespace: record.Namespace, Owner: inferred.ID}, inferred.Name
+	}
 	if id := record.Membership.Application; id != "" {
 		return Key{Namespace: record.Namespace, ID: id}, id
 	}
@@ -198,6 +201,7 @@ func (s *Set) AppFor(record *model.Pod) *App {
 func (s *Set) join(p *Pod) {
 	a := s.appOf(p)
 	p.App, a.LastArrival = a, s.Clock.Now()
+	p.joinedAs = p.Inferred().ID
 	a.Pods.Add(p)
 	a.countGangMentions(nil, p.Pod.Pod)
 	if g := a.Gang; g != nil {

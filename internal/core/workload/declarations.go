@@ -34,25 +34,26 @@ func (s *Set) podGroupChanged(key gang.PodGroupKey) {
 	}
 }
 
-// DeclarationOf returns what a pod declares, itself or through its PodGroup.
+// DeclarationOf returns what a pod declares, itself or through its PodGroup or its owners.
 func (s *Set) DeclarationOf(record *model.Pod) (declaration *gang.Declaration, fault string) {
 	m := record.Membership
 	if m.Fault != nil {
 		return nil, m.Fault.Error()
 	}
 	if m.Declaration != nil || !record.HasPodGroup() {
-		return m.Declaration, ""
+		return record.Inference.Declaration(m.Declaration), ""
 	}
 	podGroup, exists := s.podGroups[m.PodGroup]
 	if !exists {
 		return nil, fmt.Sprintf("waiting for its %s PodGroup %s, which does not exist", m.PodGroup.Dialect, m.PodGroup.Name)
 	}
-	return podGroup.Declaration, model.ErrorText(podGroup.Fault)
+	return record.Inference.Declaration(podGroup.Declaration), model.ErrorText(podGroup.Fault)
 }
 
-// Declare keeps a gang that has not started in step with what its pods say.
+// Declare keeps a gang in step with what its pods say, until it starts, and then with its owner.
 func (a *App) Declare() {
 	if a.Gang != nil && a.Gang.Phase != Forming {
+		a.Gang.followOwner()
 		return
 	}
 	declaration, policy, blocker := a.readDeclaration()
@@ -84,11 +85,11 @@ func (a *App) readDeclaration() (first *gang.Declaration, policy gang.Policy, bl
 		switch {
 		case fault != "" && !a.hasRun:
 			return nil, policy, fmt.Sprintf("gang %s waits for pod %s: %s", a.Name, p.Name, fault)
-		case declaration == nil && !p.HasPodGroup() && p.Membership.Group != "":
+		case declaration == nil && !p.HasPodGroup() && p.Membership.Group != p.Inferred().Role:
 			orphanGroup = p.Membership.Group
 		case first == nil:
 			first = declaration
-		case disagreeOnSize(first, declaration):
+		case p.Inferred().ID == "" && disagreeOnSize(first, declaration):
 			return nil, policy, fmt.Sprintf("the pods of gang %s disagree on berth.dev/min-members: %d and %d", a.Name, first.Groups[0].Min, declaration.Groups[0].Min)
 		}
 	}

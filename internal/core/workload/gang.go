@@ -60,7 +60,10 @@ type Gang struct {
 	// AwaitsAll is set once planning ahead of the members has not paid off.
 	AwaitsAll bool
 	// Evicted is set while the whole gang is being evicted.
-	Evicted bool
+	Evicted     bool
+	Degradation Degradation
+	// SparedUntil delays the next try at evicting a degraded gang.
+	SparedUntil time.Time
 	// padding tops the application's charge up to its declared quota. It is nil
 	// while that is not held.
 	padding *ledger.Entry
@@ -75,6 +78,7 @@ type Group struct {
 	Template *gang.Shape
 	Tally    gang.Tally
 	census
+	shortfall
 }
 
 // HasStarted reports whether the barrier has opened.
@@ -90,6 +94,8 @@ func (g *Gang) State() gang.State {
 		return gang.Failed
 	case g.IsCompleting():
 		return gang.Completing
+	case g.IsDegraded():
+		return gang.Degraded
 	case g.Phase != Forming:
 		return gang.Running
 	case g.Request.IsTentative():

@@ -27,6 +27,9 @@ func (g *Gang) PairMembers() {
 		for _, p := range group.Unpaired[:min(len(group.Unpaired), len(group.vacant))] {
 			p.pair(group.takeVacant(p))
 		}
+		if g.HasStarted() {
+			g.welcomeReplacements(group)
+		}
 		group.Unpaired = nil
 	}
 }
@@ -107,6 +110,7 @@ func (p *Pod) takePlace(ph *Placeholder) {
 func (p *Pod) pair(ph *Placeholder) {
 	p.unpair()
 	p.Placeholder, ph.Member = ph, p
+	p.hadVacancy = p.hadVacancy || ph.IsVacancy()
 	p.Stage, p.Wakes, p.Missed = Unseen, 0, nil
 	ph.Request.NoteProgress()
 }

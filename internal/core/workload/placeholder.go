@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/resources"
@@ -94,12 +95,13 @@ func (ph *Placeholder) Size() resources.Vector {
 // gone: a kubelet fails whichever pod overfills it.
 func (ph *Placeholder) HasItsRoom() bool { return ph.Size().FitsIn(ph.Node().Free().Add(ph.Size())) }
 
-// Lifetime returns when its member's time limit would end it.
+// Lifetime returns when its member's time limit, or its workload's, would end it.
 func (ph *Placeholder) Lifetime() ledger.Lifetime {
-	if ph.Request.Runtime == 0 {
-		return ledger.Lifetime{}
+	life := ledger.Lifetime{Deadline: ph.Request.EndsAt}
+	if ph.Request.Runtime > 0 {
+		life.Deadline = clock.Earlier(life.Deadline, ph.HeldAt.Add(ph.Request.Runtime))
 	}
-	return ledger.Lifetime{Deadline: ph.HeldAt.Add(ph.Request.Runtime)}
+	return life
 }
 
 func (ph *Placeholder) moveTo(phase gang.Phase) {
@@ -120,6 +122,10 @@ func (ph *Placeholder) Reshape(shape *gang.Shape) {
 func (ph *Placeholder) Hold(n *ledger.Node) {
 	set := ph.Request.App.set
 	if ph.Node() != n {
+		if ph.keepsPlaceInLine() {
+			// However long it has waited, it gets the time to take the room.
+			ph.VacantUntil = clock.Later(ph.VacantUntil, set.Clock.In(ReplacementWait))
+		}
 		ph.Unhold()
 		ph.moveTo(gang.Held)
 		ph.HeldAt = set.Clock.Now()
@@ -183,6 +189,9 @@ func (ph *Placeholder) End(outcome gang.Phase) {
 	}
 	if ph.Group == nil {
 		return
+	}
+	if outcome == gang.TimedOut && ph.IsVacancy() {
+		ph.Group.lost++
 	}
 	switch counters := &ph.Request.App.set.Out.Counters; outcome {
 	case gang.Replaced:

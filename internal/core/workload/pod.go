@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/effect"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/podcache"
@@ -33,6 +34,9 @@ type Pod struct {
 	ToldOfRefusal bool
 	// stuck is set once it is so long past its grace period that it is no longer expected to go.
 	stuck bool
+
+	// joinedAs is the inferred id that it had when it joined its application.
+	joinedAs string
 
 	*Attempt // nil once it is bound
 	set      *Set
@@ -82,6 +86,9 @@ type Attempt struct {
 	// GateLifted and failing are set once those writes have been asked for.
 	GateLifted, failing bool
 
+	// hadVacancy is set once it has been put first in line as a replacement.
+	hadVacancy bool
+
 	// Reason is why it waited when last looked at, and Told what its last event said.
 	Reason, Told string
 	toRecheck    bool
@@ -128,9 +135,9 @@ func (p *Pod) IsBlocked() bool {
 
 // Lifetime returns what a bound pod's time limit and controller say of its end.
 func (p *Pod) Lifetime() ledger.Lifetime {
-	life := ledger.Lifetime{Lasting: p.IsService() && !p.Terminating}
+	life := ledger.Lifetime{Deadline: p.EndsAt(), Lasting: p.IsService() && !p.Terminating}
 	if p.Runtime > 0 {
-		life.Deadline = cmp.Or(p.StartedAt, p.BoundAt).Add(p.Runtime)
+		life.Deadline = clock.Earlier(life.Deadline, cmp.Or(p.StartedAt, p.BoundAt).Add(p.Runtime))
 	}
 	return life
 }

@@ -35,7 +35,7 @@ func (s *Set) Enter(p *Pod) {
 
 // BelongsInApp reports whether the pod is Berth's to put in a queue.
 func (p *Pod) BelongsInApp() bool {
-	ignored := p.GatedByOthers || p.Membership.Leftover || p.isLost()
+	ignored := p.GatedByOthers || p.IsHeldByOwner() || p.Membership.Leftover || p.isLost()
 	return p.set.Config.Serves(p.Pod.Pod) && p.RequiredNode == "" && !ignored
 }
 
@@ -80,6 +80,10 @@ func (s *Set) removeWaiting(p *Pod, record *model.Pod) {
 
 // Change takes in a pod's new record.
 func (s *Set) Change(p *Pod, old *model.Pod) {
+	p.noteInference(old)
+	if p.App != nil {
+		p.App.countGangMentions(old, p.Pod.Pod)
+	}
 	if p.IsBound() {
 		s.changeBound(p, old)
 		return
@@ -104,12 +108,10 @@ func (s *Set) Change(p *Pod, old *model.Pod) {
 }
 
 func (s *Set) changeBound(p *Pod, old *model.Pod) {
-	if p.App != nil {
-		p.App.countGangMentions(old, p.Pod.Pod)
-	}
 	if p.App != nil && p.Terminating && !old.Terminating {
 		p.App.running--
 	}
+	p.noteReadiness(old.UnreadySince)
 	p.book()
 	if p.Terminating && !p.GraceEnds.Equal(old.GraceEnds) {
 		s.noteTerminating(p)
@@ -133,6 +135,8 @@ func (s *Set) Bind(p *Pod, old *model.Pod) {
 		return
 	}
 	a.countGangMentions(old, p.Pod.Pod)
+	p.noteInference(old)
+	p.noteReadiness(time.Time{})
 	if ph != nil {
 		ph.replaced()
 	} else {
@@ -152,7 +156,7 @@ func (ph *Placeholder) replaced() {
 	if !r.IsGang() {
 		r.close()
 	}
-	if g := r.App.Gang; g != nil && (g.IsCompleting() || !wasHeld || len(r.Placeholders) == 0) {
+	if g := r.App.Gang; g != nil && (g.IsCompleting() || g.IsDegraded() || !wasHeld || len(r.Placeholders) == 0) {
 		r.App.Touch()
 	}
 }

@@ -44,6 +44,9 @@ type Request struct {
 	NeverPreempts bool
 	Readiness     Readiness
 
+	// EndsAt, unless zero, is when their workloads' deadlines will have ended them all.
+	EndsAt time.Time
+
 	// InLine is set while it is in the pending queue.
 	InLine bool
 	// EvictingUntil is set while the room that Berth's victims free is kept for
@@ -180,7 +183,7 @@ func (r *Request) ReviewBy(at time.Time) {
 
 // ReadMembers works out what the request's members say about it.
 func (r *Request) ReadMembers() {
-	r.Readiness, r.Runtime = Ready, 0
+	r.Readiness, r.Runtime, r.EndsAt = Ready, 0, r.lastEnd()
 	first, bounded := true, true
 	for _, ph := range r.Placeholders {
 		p := ph.Member

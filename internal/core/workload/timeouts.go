@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/resources"
 )
 
 // Retries reports whether the gang waits again after a timeout.
@@ -83,6 +84,8 @@ func (g *Gang) expirePlaceholders() {
 		outcome, expired := ph.Expiry()
 		if !expired {
 			next = clock.Earlier(next, clock.Earlier(g.completeAt, ph.heldUntil()))
+		} else if ph.keepsPlaceInLine() {
+			ph.setCharge(resources.Vector{})
 		} else if !ph.IsReplacing() {
 			if outcome == gang.TimedOut && !ph.IsVacancy() {
 				neverCame++

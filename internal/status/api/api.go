@@ -34,7 +34,9 @@ type Replica struct {
 	// BypassedPods named one of SchedulerNames, and were bound without Berth.
 	BypassedPods uint64    `json:"bypassedPods"`
 	LastBypass   time.Time `json:"lastBypass,omitzero"`
-	Access       Access    `json:"access,omitzero"`
+	// ForbiddenResources are the kinds of workload that own pods and that Berth may not read.
+	ForbiddenResources []string `json:"forbiddenResources,omitempty"`
+	Access             Access   `json:"access,omitzero"`
 }
 
 // Access is how a replica fares with the API server.

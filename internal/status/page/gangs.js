@@ -4,7 +4,7 @@ import { bar, byId, html, listNote, matcher, onPress, show } from "./dom.js";
 import { amounts, count, duration } from "./format.js";
 
 const maxCards = 100;
-const stateOrder = ["Waiting", "Admitted", "Failed", "Completing", "Running"];
+const stateOrder = ["Degraded", "Waiting", "Admitted", "Failed", "Completing", "Running"];
 const container = byId("gangs", HTMLElement);
 const filter = byId("gang-filter", HTMLInputElement);
 

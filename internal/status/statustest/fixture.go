@@ -65,6 +65,7 @@ func (f *Berth) Explain(namespace, name string) (engine.Explanation, bool) {
 }
 
 func (*Berth) LastCalls() map[string]time.Time { return map[string]time.Time{"filter": Noon} }
+func (*Berth) ForbiddenResources() []string    { return nil }
 func (*Berth) SchedulerNames() []string        { return []string{"berth"} }
 
 // Cores is an amount of CPU.

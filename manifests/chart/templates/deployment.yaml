@@ -63,6 +63,12 @@ spec:
             {{- range .Values.daemonSetNamespaces }}
             - --daemonset-namespace={{ . }}
             {{- end }}
+            {{- if .Values.inferGangs }}
+            - --infer-gangs
+            {{- end }}
+            {{- range .Values.workloadKinds }}
+            - {{ toJson . | printf "--workload-kind=%s" | toJson }}
+            {{- end }}
             {{- if .Values.markReservedNodes }}
             - --mark-reserved-nodes
             {{- end }}
