@@ -34,8 +34,9 @@ type contender struct {
 	doNothing   bool // an extender with Berth's hooks, and so its ceiling
 	smallSample bool // of nodes, as in Berth's configuration
 	nativeGangs bool
-	gangSize    int // 0 for plain pods
-	otherPods   int // that are in the cluster besides those being timed
+	infers      bool // gangs from their Jobs
+	gangSize    int  // 0 for plain pods
+	otherPods   int  // that are in the cluster besides those being timed
 }
 
 var (
@@ -58,6 +59,7 @@ func withGangsOf(size int) []contender {
 func cases(shrink int) []benchCase {
 	few, many, pods := 500/shrink, 5000/shrink, 2000/shrink/gangSize*gangSize
 	parked, realistic := 10_000/shrink, 150_000/shrink
+	jobs := 10_000 / shrink
 	waiting := func(r *round) { r.timeWaiting(pods) }
 	arriving := func(r *round) { r.start(); r.timeArriving(pods) }
 	describe := func(nodes, pods int, what string) string {
@@ -74,6 +76,10 @@ func cases(shrink int) []benchCase {
 		}, (*round).timeHandoff},
 		{"gangs-500", describe(few, pods, "waiting pods"+inGangs), few, rate, withGangsOf(gangSize), waiting},
 		{"arriving-500", describe(few, pods, "arriving pods"+inGangs), few, rate, withGangsOf(gangSize), arriving},
+		{"jobs", describe(few, pods, fmt.Sprintf("arriving pods in Jobs of 2, among %d Jobs", jobs)), few, rate, []contender{
+			{name: "Berth, labels by hand", baseline: "by hand", berth: true, gangSize: 2},
+			{name: "Berth, inferred", berth: true, gangSize: 2, infers: true},
+		}, func(r *round) { r.timeJobs(jobs, pods) }},
 		{"gangs", describe(many, pods, "waiting pods"+inGangs), many, rate, append(withGangsOf(gangSize), berthPlain), waiting},
 		{"arriving", describe(many, pods, "arriving pods"+inGangs), many, rate, withGangsOf(gangSize), arriving},
 		{"big-gang", describe(many, pods, "arriving pods in one gang"), many, rate, []contender{
