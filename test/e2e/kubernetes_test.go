@@ -49,6 +49,11 @@ func TestChurnOfSmallPodsDoesNotStarveANativePodGroup(t *testing.T) {
 	c.wasPlacedAsAGroup("train")
 }
 
+func missingVolume(pod *v1.Pod) {
+	source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "missing"}}
+	pod.Spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: source}}
+}
+
 // Berth reads two things from kube-scheduler's messages, which any release may
 // reword: that a claim is at fault, and that a DaemonSet's pod lacks room.
 func TestSchedulerMessagesAreUnderstood(t *testing.T) {
@@ -56,10 +61,7 @@ func TestSchedulerMessagesAreUnderstood(t *testing.T) {
 	t.Run("a missing volume claim", func(t *testing.T) {
 		c := start(t, withNodes(1, "2"))
 		c.starts(c.pod("holder", "1")...)
-		stuck := c.gang("stuck", 1, "2", func(pod *v1.Pod) {
-			source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "missing"}}
-			pod.Spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: source}}
-		})
+		stuck := c.gang("stuck", 1, "2", missingVolume)
 		c.WaitFor("turned down", turnedDown, stuck...)
 		// The node would go to the older gang, if room were of any use to it.
 		c.gang("younger", 1, "2")

@@ -32,9 +32,10 @@ func TestFailedGangNeverStarts(t *testing.T) {
 		"labelled": func(c *cluster) []*v1.Pod { return c.gang("train", 5, "1", fails) },
 		"declared": func(c *cluster) []*v1.Pod { return []*v1.Pod{c.spark("etl", 4, "1", fails).driver} },
 		"YuniKorn's Hard": func(c *cluster) []*v1.Pod {
-			return c.pod("driver", "1", sandbox.Label("applicationId", "etl"),
+			// Its clock starts only once room is held, so it fits, and lacks a volume instead.
+			return c.pod("driver", "1", missingVolume, sandbox.Label("applicationId", "etl"),
 				sandbox.Annotation("yunikorn.apache.org/task-group-name", "driver"),
-				sandbox.Annotation("yunikorn.apache.org/task-groups", sparkGroups(4, "1")),
+				sandbox.Annotation("yunikorn.apache.org/task-groups", sparkGroups(2, "1")),
 				sandbox.Annotation("yunikorn.apache.org/schedulingPolicyParameters", "placeholderTimeoutInSeconds=2 gangSchedulingStyle=Hard"))
 		},
 	} {
