@@ -22,6 +22,8 @@ const (
 	LacksRoom
 	// TooLarge requests would not fit even then.
 	TooLarge
+	// BehindStuckPods is TooLarge, with pods that will not leave on nodes that suit it.
+	BehindStuckPods
 )
 
 // Refusal is the answer that a class of requests got: the cause, which is what
@@ -79,9 +81,13 @@ func (r *Refusal) endsWith(s *queues.Shortage) {
 	if s.IsOfQueueUse() {
 		r.endsOn(event{kind: quotaFreed, queue: s.Queue, resource: s.Resource}, s.Missing-s.Queue.Used().Get(s.Resource))
 	} else {
-		// Every application uses pod slots, so this is any change in the queue.
-		r.endsOn(event{kind: quotaFreed, queue: s.Queue, resource: v1.ResourcePods}, anyLevel)
+		r.endsWithAnyChangeIn(s.Queue)
 	}
+}
+
+// endsWithAnyChangeIn watches the queue's pod slots, which every application uses.
+func (r *Refusal) endsWithAnyChangeIn(q *queues.Queue) {
+	r.endsOn(event{kind: quotaFreed, queue: q, resource: v1.ResourcePods}, anyLevel)
 }
 
 // readsAs reports whether two refusals would be worded the same.

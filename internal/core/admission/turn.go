@@ -161,6 +161,10 @@ func (t *turn) waitForQuota() {
 	if shortage.Never {
 		return
 	}
+	if shortage.Kind == queues.SetAside && w.HasOwnerPod() {
+		// Nothing is kept from it once its owner runs by itself.
+		t.refusal.endsWithAnyChangeIn(w.App.Queue())
+	}
 	if t.refusal.endsWith(shortage); !t.fitsCluster() || t.needsStuckQuota(w) {
 		return
 	}
@@ -184,7 +188,9 @@ func (t *turn) waitForRoom() {
 	t.awaitRoom()
 	t.showDemand()
 	if !t.fitsCluster() {
-		t.refusal.Cause = TooLarge
+		if t.refusal.Cause = TooLarge; w.isBehindStuckPods() {
+			t.refusal.Cause = BehindStuckPods
+		}
 		t.reserveAddedNodes()
 		return
 	}
@@ -195,6 +201,15 @@ func (t *turn) waitForRoom() {
 	t.tryPreempting()
 	t.reserve()
 	t.setQuotaAside()
+}
+
+func (w *waiter) isBehindStuckPods() bool {
+	for entry := range w.admitter.Ledger.Leaving() {
+		if entry.Booking().Kind == ledger.Stuck && w.CouldUse(entry.Node()) {
+			return true
+		}
+	}
+	return false
 }
 
 // awaitRoom has the class woken when enough pods of the shape that it lacks

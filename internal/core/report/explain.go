@@ -165,7 +165,7 @@ func (r *Reporter) explainRoom(x *Explanation, request *workload.Request, batche
 	delete(held, request.App)
 	x.Holders = held.top(r.scarcest(x.Lacks))
 	x.Remedy = fmt.Sprintf("free %s%s on the nodes that suit it, or add nodes", x.Lacks, inTopology(request))
-	if view.Refusal().Cause == admission.TooLarge {
+	if cause := view.Refusal().Cause; cause == admission.TooLarge || cause == admission.BehindStuckPods {
 		x.Remedy = "add nodes that suit it" + inTopology(request) + ", or ask for less"
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/admission"
-	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/workload"
 )
 
@@ -111,7 +110,7 @@ func (r *Reporter) requestReason(request *workload.Request) string {
 		return subject + " waits for the pods that were preempted for it to end"
 	case shortage != nil:
 		return prefixed(request, shortage.Reason())
-	case refusal.Cause == admission.TooLarge && r.isKeptOffByStuckPods(request):
+	case refusal.Cause == admission.BehindStuckPods:
 		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
 	case refusal.Cause == admission.TooLarge:
 		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
@@ -121,15 +120,6 @@ func (r *Reporter) requestReason(request *workload.Request) string {
 		return subject + " waits for room for all its members" + inTopology(request) + ": not enough is free, or it is held or reserved for other work"
 	}
 	return "waiting for room: the nodes that suit it are full, or their room is held or reserved for other work"
-}
-
-func (r *Reporter) isKeptOffByStuckPods(request *workload.Request) bool {
-	for entry := range r.Ledger.Leaving() {
-		if entry.Booking().Kind == ledger.Stuck && request.CouldUse(entry.Node()) {
-			return true
-		}
-	}
-	return false
 }
 
 func backOffReason(request *workload.Request, subject string) string {
