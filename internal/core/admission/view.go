@@ -51,10 +51,17 @@ func (v View) mayUseRoomOf(owner *waiter, n *ledger.Node) bool {
 	if owner == nil || !owner.InLine || owner.Request == v.request {
 		return true
 	}
-	if v.request.PromisedNode() == n && v.request.Priority >= owner.Priority && !owner.IsEvicting() {
+	if v.request.PromisedNode() == n && v.request.Priority >= owner.Priority && (!owner.IsEvicting() || v.leavesEnoughOn(n)) {
 		return true // or each would wait for the other
 	}
 	return v.request.Outranks(owner.Request) || v.endsBefore(owner.latestStart) || v.holdsUp(owner)
+}
+
+// leavesEnoughOn reports whether a node will have room for both a single pod and
+// its reservation, once the pods that are leaving have gone.
+func (v View) leavesEnoughOn(n *ledger.Node) bool {
+	reserved := n.Reservation()
+	return reserved != nil && reserved.Room().Add(v.request.Single.Size).FitsIn(n.Free().Add(v.admitter.goingOn(n)))
 }
 
 // endsBefore is the test for backfill.

@@ -208,6 +208,9 @@ func (r review) shortOn(n *ledger.Node, freed resources.Vector) resources.Vector
 // nothing. It finds none if a proposed victim that it would spare may be in the
 // pod's way for more than room: kube-scheduler does not filter again after the hook.
 func (r review) otherVictims(n *ledger.Node, proposed []*workload.Pod) []types.UID {
+	if r.namesMoreThanNeeded(n, proposed) {
+		return nil
+	}
 	var candidates, chosen []*workload.Pod
 	for other := range ledger.Owners[*workload.Pod](n, ledger.Running, ledger.Stuck) {
 		if other.Priority < r.pod.Priority && !r.mayBeTaken(other) {
@@ -248,6 +251,13 @@ func (r review) mayBeTaken(victim *workload.Pod) bool {
 		return false
 	}
 	return other.IsPromised() && other.PromisedNode() == nil && !r.Dispatcher.Clock.Reached(other.NoEvictionUntil)
+}
+
+// namesMoreThanNeeded reports whether Berth's books would do without one of the
+// victims. kube-scheduler names none in vain, so it counts a nominee that Berth has yet to see.
+func (r review) namesMoreThanNeeded(n *ledger.Node, proposed []*workload.Pod) bool {
+	all := roomOf(proposed)
+	return len(proposed) > 1 && slices.ContainsFunc(proposed, func(v *workload.Pod) bool { return r.shortOn(n, all.Sub(v.Size)).IsZero() })
 }
 
 // conflict reports whether two pods share a host port, or one must keep away from the other.
