@@ -100,6 +100,7 @@ func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
 		w.audit.preempted(victim, taker)
 	}
 	j.checkNeeded(taker, victims, s)
+	j.takers = append(where(j.takers, func(other *job) bool { return other != taker && !other.over }), taker)
 }
 
 // caseFor gives a taker the benefit of the doubt: the least that it may be asking
@@ -114,12 +115,23 @@ func (j *judge) caseFor(asker *pod, victims []*pod, s *step) preemption {
 		if q.contains(taker.queue) {
 			return usedIn(q, where(s.after, j.stays)).plus(usedIn(q, victims))
 		}
-		return amount(queueView(s.snapshot, q.path).Used).most(amount(queueView(j.previous, q.path).Used))
+		return amount(queueView(s.snapshot, q.path).Used).most(amount(queueView(j.previous, q.path).Used)).plus(j.awaitedIn(q, s))
 	}
 	c.gangSize = func(_ *job, _ []*pod, q queue) size { // other gangs may come first
 		return c.used(q).minus(usedIn(q, where(s.after, func(p *pod) bool { return !p.job.isGang() && j.isCharged(p) })))
 	}
 	return c
+}
+
+// awaitedIn is the most that a queue is about to gain by evictions under way.
+func (j *judge) awaitedIn(q queue, s *step) (awaited size) {
+	for _, taker := range j.takers {
+		waiting := where(s.after, func(p *pod) bool { return p.job == taker && p.waits() })
+		if q.contains(taker.queue) && len(waiting) > 0 {
+			awaited = awaited.plus(total(waiting).most(sizeOfAll(nextNeeds(taker, namesakes(s.after, taker)))))
+		}
+	}
+	return awaited
 }
 
 // checkNeeded: the taker could not have done without any one of its victims.
@@ -142,7 +154,8 @@ func (j *judge) checkNeeded(taker *job, victims []*pod, s *step) {
 			isOthers := func(view engine.NodeView) bool {
 				return view.ReservedFor != "" && jobNameIn(view.ReservedFor) != taker.name
 			}
-			if !isOthers(before) && !isOthers(after) {
+			isPromised := slices.ContainsFunc(s.after, func(p *pod) bool { return p.waits() && p.nominated == n.name && p.job != taker })
+			if !isOthers(before) && !isOthers(after) && !isPromised {
 				freed := sum(s.after, func(p *pod) bool { return p.node == n.name && goes(p) })
 				bins = append(bins, bin{n, n.size.minus(amount(after.Used)).minus(amount(after.Held)).plus(freed)})
 			}

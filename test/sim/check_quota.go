@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"time"
 )
 
 // limit is a bound on a queue, or on one user in it. Zero means no bound.
@@ -103,8 +105,7 @@ func (j *judge) checkQuota(s *step, promises []promise) {
 		for _, l := range j.queues.limitsOn(p.job) {
 			j.w.require(l.hasRoomFor(p.size, others) || j.w.excuses(keepsItsPlace, j.keepsItsPlace(p, l, s)), heldRoom, "%v is bound past %v", p, l)
 			hasPlace := l.hasPlaceFor(p.job, others) && l.hasPlaceFor(p.job, where(s.before, j.isCharged))
-			beganBefore := p.job.began != 0 && p.job.began <= j.w.history.squeezed[l.limitKey]
-			j.w.require(hasPlace || j.w.excuses(keepsItsPlace, beganBefore || j.keepsItsPlace(p, l, s)), heldRoom, "%v begins past %v", p, l)
+			j.w.require(hasPlace || j.w.excuses(keepsItsPlace, j.hadItsPlace(p.job, l) || j.keepsItsPlace(p, l, s)), heldRoom, "%v begins past %v", p, l)
 		}
 	}
 	for key := range j.w.history.squeezed {
@@ -113,6 +114,14 @@ func (j *judge) checkQuota(s *step, promises []promise) {
 			delete(j.w.history.squeezed, key)
 		}
 	}
+}
+
+// hadItsPlace reports whether a job ran, or may have been in its round, when a
+// count of applications was passed.
+func (j *judge) hadItsPlace(job *job, l limit) bool {
+	const round = 12 * time.Second
+	squeezed := j.w.history.squeezed[l.limitKey]
+	return job.named <= squeezed && cmp.Or(job.began, j.w.now) <= squeezed+round
 }
 
 // keepsItsPlace reports whether a pod fills the minimum of a gang that had

@@ -39,6 +39,8 @@ type judge struct {
 	disturbed []string
 	// preemption is the call of the preempt hook that this step answers.
 	preemption *preemptCall
+	// takers are the jobs that Berth has evicted for.
+	takers     []*job
 	quotaWaits map[*job]quotaWait
 
 	previous engine.Snapshot
