@@ -8,17 +8,17 @@ import (
 )
 
 type gangsCommand struct {
-	cluster       cli.Cluster
-	format        cli.Format
-	namespace     string
-	allNamespaces bool
+	cluster            cli.Cluster
+	format             cli.Format
+	namespace          string
+	allNamespaces, all bool
 }
 
 func newGangsCommand() *cobra.Command {
 	var c gangsCommand
 	cmd := &cobra.Command{
 		Use:   "gangs",
-		Short: "List gangs with their members, placeholders and time left",
+		Short: "List gangs, and every other workload that waits",
 		Args:  cobra.NoArgs,
 		RunE:  c.run,
 	}
@@ -26,6 +26,7 @@ func newGangsCommand() *cobra.Command {
 	addNamespaceFlag(cmd, &c.cluster, &c.namespace)
 	addOutputFlag(cmd, &c.format)
 	cmd.Flags().BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+	cmd.Flags().BoolVar(&c.all, "all", false, "also list the running workloads that are not gangs")
 	return cmd
 }
 
@@ -38,15 +39,16 @@ func (c *gangsCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.allNamespaces {
 		namespace, where = "", "any namespace"
 	}
-	gangs, err := c.cluster.Gangs(cmd.Context(), namespace)
+	gangs, err := c.cluster.Workloads(cmd.Context(), namespace, c.all)
 	if err != nil {
 		return err
+	}
+	if c.format == "" && gangs.Totals.Workloads > 0 {
+		defer cmd.PrintErrln(cli.GangTotals(gangs))
 	}
 	if len(gangs.Items) == 0 && c.format == "" {
 		cmd.PrintErrf("No gangs found in %s.\n", where)
 		return nil
 	}
-	return cli.Print(cmd.OutOrStdout(), c.format, gangs, func(gangs api.List[api.Gang]) cli.Table {
-		return cli.GangTable(gangs, c.allNamespaces)
-	})
+	return cli.Print(cmd.OutOrStdout(), c.format, gangs, func(gangs api.Workloads) cli.Table { return cli.GangTable(gangs, c.allNamespaces) })
 }

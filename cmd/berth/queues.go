@@ -18,6 +18,7 @@ func newQueuesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			cmd.PrintErr(cli.QueueWarning(queues))
 			return cli.Print(cmd.OutOrStdout(), format, queues, cli.QueueTable)
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	holdInterval   = 2 * time.Second
+	// mostWorkloads is the highest limit that the status API takes.
+	mostWorkloads = 20_000
 )
 
 // Client reads one replica's status API.
@@ -86,13 +89,15 @@ func (c *Client) describe(ctx context.Context) (api.Replica, error) {
 }
 
 // Queues returns all queues, parents first.
-func (c *Cluster) Queues(ctx context.Context) (api.List[api.Queue], error) {
-	return fetch[api.List[api.Queue]](ctx, c, api.QueuesPath, nil)
+func (c *Cluster) Queues(ctx context.Context) (api.Queues, error) {
+	return fetch[api.Queues](ctx, c, api.QueuesPath, nil)
 }
 
-// Gangs returns the gangs of one namespace, or of all if it is empty.
-func (c *Cluster) Gangs(ctx context.Context, namespace string) (api.List[api.Gang], error) {
-	return fetch[api.List[api.Gang]](ctx, c, api.GangsPath, url.Values{"namespace": {namespace}})
+// Workloads returns the gangs and the waiting workloads of one namespace, or of
+// every one if it is empty. With all, it returns the running plain ones too.
+func (c *Cluster) Workloads(ctx context.Context, namespace string, all bool) (api.Workloads, error) {
+	query := url.Values{"namespace": {namespace}, "all": {strconv.FormatBool(all)}, "limit": {strconv.Itoa(mostWorkloads)}}
+	return fetch[api.Workloads](ctx, c, api.WorkloadsPath, query)
 }
 
 // Why explains a pod or a gang.

@@ -48,7 +48,7 @@ func (c *Cluster) QueuePaths(ctx context.Context) ([]string, error) {
 
 // GangsAndPendingPods lists what a user may want explained.
 func (c *Cluster) GangsAndPendingPods(ctx context.Context, namespace string) ([]string, error) {
-	gangs, err := c.Gangs(ctx, namespace)
+	gangs, err := c.Workloads(ctx, namespace, false)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,9 @@ func (c *Cluster) GangsAndPendingPods(ctx context.Context, namespace string) ([]
 	if err != nil {
 		return nil, err
 	}
-	return append(mapped(gangs.Items, func(g api.Gang) string { return g.Name }), mapped(pods.Items, func(pod v1.Pod) string { return pod.Name })...), nil
+	names := append(mapped(gangs.Items, func(g api.Workload) string { return g.Name }), mapped(pods.Items, func(pod v1.Pod) string { return pod.Name })...)
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
 func mapped[T any](items []T, text func(T) string) []string {

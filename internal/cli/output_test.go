@@ -15,34 +15,36 @@ import (
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
 func TestTables(t *testing.T) {
-	queues := api.List[api.Queue]{Items: []api.Queue{
+	queues := api.Queues{Outside: []api.Outside{{Cause: "rejected", Pods: 2, Waiting: api.Amounts{"cpu": 3}}}}
+	queues.Items = []api.Queue{
 		{Path: "root"},
 		{Path: "root.ml", Draining: true, Applications: 2, WaitingPods: 3,
 			Used: api.Amounts{"cpu": 0.25, "memory": 1536 << 20, "pods": 1}, Waiting: api.Amounts{"cpu": 6},
 			Guaranteed: api.Amounts{"cpu": 4}, Max: api.Amounts{"nvidia.com/gpu": 0}},
-		{Path: "root.ml.small", Max: api.Amounts{"pods": 2000}},
-	}}
-	gangs := api.List[api.Gang]{Time: noon, Items: []api.Gang{
-		{Namespace: "etl", Name: "spark", Queue: "root.etl", State: "Running", Created: noon.Add(-time.Minute), Deadline: noon.Add(14 * time.Minute),
-			Groups: []api.Group{{Min: 1, Members: 1, Bound: 1}, {Min: 4, Members: 2, Bound: 1, Placeholders: api.Placeholders{Held: 3}}}},
-		{Namespace: "ml", Name: "train", State: "Waiting", Reason: "no queue", Created: noon.Add(time.Minute)},
-	}}
+		{Path: "root.ml.small", Max: api.Amounts{"pods": 2000}, Full: true},
+	}
+	gangs := api.Workloads{List: api.List[api.Workload]{Time: noon, Items: []api.Workload{
+		{BoundPods: 2, WaitingPods: 1, Gang: api.Gang{Namespace: "etl", Name: "spark", Queue: "root.etl", State: "Running", Created: noon.Add(-time.Minute), Deadline: noon.Add(14 * time.Minute),
+			Groups: []api.Group{{Min: 1, Members: 1, Bound: 1}, {Min: 4, Members: 2, Bound: 1, Placeholders: api.Placeholders{Held: 3}}}}},
+		{WaitingPods: 2, Gang: api.Gang{Namespace: "ml", Name: "train", State: "Rejected", Reason: "no queue", Created: noon.Add(time.Minute)}},
+	}}}
 	tests := map[string]struct {
 		table Table
 		want  string
 	}{
 		"queues": {QueueTable(queues), `
-QUEUE       STATE      APPS   WAITING PODS   RESOURCE         USED    GUARANTEED   MAX    WAITING
-root        Active     0      0              -                -       -            -      -
-  ml        Draining   2      3              cpu              0.25    4            -      6
-                                             memory           1.5Gi   -            -      -
-                                             nvidia.com/gpu   -       -            0      -
-    small   Active     0      0              pods             -       -            2000   -
+QUEUE        STATE      APPS   WAITING PODS   RESOURCE         USED    GUARANTEED   MAX    WAITING
+root         Active     0      0              -                -       -            -      -
+  ml         Draining   2      3              cpu              0.25    4            -      6
+                                              memory           1.5Gi   -            -      -
+                                              nvidia.com/gpu   -       -            0      -
+    small    Full       0      0              pods             -       -            2000   -
+(no queue)   rejected   -      2              cpu              -       -            -      3
 `},
 		"gangs": {GangTable(gangs, true), `
-NAMESPACE   NAME    QUEUE      STATE     MIN   MEMBERS   BOUND   HELD   TIME LEFT   AGE   REASON
-etl         spark   root.etl   Running   5     3         2       3      14m         60s
-ml          train   -          Waiting   0     0         0       0      -           0s    no queue
+NAMESPACE   NAME    QUEUE      STATE      MIN   MEMBERS   BOUND   HELD   TIME LEFT   AGE   REASON
+etl         spark   root.etl   Running    5     3         2       3      14m         60s
+ml          train   -          Rejected   -     2         0       0      -           0s    no queue
 `},
 		"why, waiting": {WhyTable(api.Explanation{
 			Namespace: "ml", Name: "train-0", Application: "train", Queue: "root.ml", Waiting: true, Reason: "no room", Position: 2, InLine: 3,

@@ -185,6 +185,8 @@ func setState(p *v1.Pod, state string) {
 		p.Status.Phase, p.Status.Conditions = v1.PodRunning, []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	case "gated":
 		p.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: Gate}}
+	case "held-back":
+		p.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "example.com/hold"}}
 	case "claiming":
 		p.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device"}}
 	case "polite":

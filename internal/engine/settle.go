@@ -73,6 +73,7 @@ func (c *core) reviewApp(a *workload.App) {
 func (c *core) reviewGang(a *workload.App) {
 	if g := a.Gang; g != nil {
 		c.admitter.WatchTimeout(g)
+		c.reporter.NoteFailure(g)
 		g.Expire()
 		g.PairMembers()
 		g.WatchCompletion()

@@ -82,6 +82,7 @@ func (w *world) command(verb, rest string) {
 		"filter": w.filter, "schedule": w.schedule, "bind": w.bind, "preempt": w.preempt, "prioritize": w.prioritize,
 		"budget": w.setBudget, "podgroup": w.setPodGroup, "park": w.park, "why": w.why, "rumour": w.rumour,
 		"workload": w.setWorkload, "daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
+		"claims": w.printClaims, "search": w.search,
 	}
 	switch verb {
 	case "queues":
@@ -97,6 +98,8 @@ func (w *world) command(verb, rest string) {
 		w.engine.PodsListed(strconv.Itoa(w.created))
 	case "books":
 		w.printBooks()
+	case "list":
+		w.printWorkloads(options)
 	case "health":
 		s := w.engine.Snapshot()
 		w.printf("undecided=%d bypassed=%d", s.UndecidedPods, s.Counters.Bypasses)

@@ -28,6 +28,7 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 type server struct {
 	source    Source
 	snapshots sharedSnapshots
+	lists     sharedLists
 }
 
 // NewHandler serves the page and the JSON API. It asks for no credentials, so
@@ -36,10 +37,13 @@ func NewHandler(source Source) http.Handler {
 	s := &server{source: source, snapshots: sharedSnapshots{source: source}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+api.ReplicaPath, s.serveReplica)
-	routes.HandleFunc("GET "+api.QueuesPath, s.whileActing(serveQueues))
+	routes.HandleFunc("GET "+api.QueuesPath, s.whileActing(s.serveQueues))
 	routes.HandleFunc("GET "+api.GangsPath, s.whileActing(serveGangs))
 	routes.HandleFunc("GET "+api.NodesPath, s.whileActing(serveNodes))
 	routes.HandleFunc("GET "+api.WhyPath, s.whileActing(s.serveWhy))
+	routes.HandleFunc("GET "+api.WorkloadsPath, s.whileActing(s.serveWorkloads))
+	routes.HandleFunc("GET "+api.NodePath, s.whileActing(s.serveNode))
+	routes.HandleFunc("GET "+api.SearchPath, s.whileActing(s.serveSearch))
 	routes.HandleFunc("GET /", servePage)
 	return guard(routes)
 }
@@ -93,8 +97,11 @@ func (s *server) whileActing(serve func(http.ResponseWriter, *http.Request, engi
 	}
 }
 
-func serveQueues(w http.ResponseWriter, r *http.Request, snapshot engine.Snapshot) {
-	respondList(w, r, snapshot.Time, convert(snapshot.Queues, wireQueue))
+func (s *server) serveQueues(w http.ResponseWriter, r *http.Request, snapshot engine.Snapshot) {
+	respond(w, r, http.StatusOK, api.Queues{
+		List:    api.List[api.Queue]{Time: snapshot.Time.UTC(), Items: convert(snapshot.Queues, wireQueue)},
+		Refused: s.source.QueuesRefused(), Outside: convert(snapshot.Outside, wireOutside),
+	})
 }
 
 func serveNodes(w http.ResponseWriter, r *http.Request, snapshot engine.Snapshot) {

@@ -64,6 +64,16 @@ func TestWireFormat(t *testing.T) {
 		"nodes": {target: "/api/v1/nodes", wantCode: 200, want: `{"time": "2026-01-05T12:00:00Z", "items": [
 			{"name": "a", "cordoned": true, "allocatable": {"cpu": 8}, "used": {}, "held": {}, "reserved": {}},
 			{"name": "b", "allocatable": {"cpu": 4}, "used": {"cpu": 2}, "held": {"cpu": 0.5}, "reserved": {"cpu": 1.5}, "reservedFor": "ml/train/1"}]}`},
+		"workloads": {target: "/api/v1/workloads?queue=root&search=train", wantCode: 200, want: `{"time": "2026-01-05T12:00:00Z", "items": [
+			{"namespace": "ml", "name": "train/1", "queue": "root.ml", "state": "Waiting", "reason": "no quota", "created": "2026-01-05T11:59:00Z",
+			 "groups": [], "reservedNodes": ["b"], "gang": true, "boundPods": 0, "waitingPods": 0, "used": {}, "waiting": {}}],
+			"omitted": 0, "totals": {"workloads": 1, "boundPods": 0, "waitingPods": 0}}`},
+		"too many workloads": {target: "/api/v1/workloads?limit=20001", wantCode: 400, want: `{"error": "the parameter limit must be a number from 0 to 20000"}`},
+		"node":               {target: "/api/v1/node?name=a", wantCode: 200, want: `{"name": "a", "cordoned": true, "allocatable": {"cpu": 8}, "used": {}, "held": {}, "reserved": {}, "claims": []}`},
+		"unknown node":       {target: "/api/v1/node?name=z", wantCode: 404, want: `{"error": "no node \"z\""}`},
+		"search": {target: "/api/v1/search?text=a", wantCode: 200, want: `{"time": "2026-01-05T12:00:00Z", "items": [
+			{"kind": "workload", "namespace": "ml", "name": "train/1"}, {"kind": "node", "name": "a"},
+			{"kind": "pod", "namespace": "ml", "name": "train/1-0", "workload": "train/1"}], "omitted": 0}`},
 		"why": {target: "/api/v1/why?namespace=ml&name=train%2F1", wantCode: 200, want: `{"namespace": "ml", "name": "train/1", "queue": "root.ml",
 			"waiting": true, "reason": "no quota", "position": 1, "inLine": 2, "needs": {"cpu": 6}, "lacks": {"cpu": 1.5}, "lacksIn": "root.ml",
 			"holders": [{"application": "train/1", "queue": "root.ml", "amount": {"cpu": 2}}], "remedy": "raise the maximum of root.ml"}`},

@@ -26,6 +26,11 @@ type Measured interface {
 type Source interface {
 	Measured
 	Explain(namespace, name string) (engine.Explanation, bool)
+	Workloads(engine.WorkloadQuery) engine.WorkloadList
+	Node(name string) (view engine.NodeView, claims []engine.Claim, exists bool)
+	Search(text string) (pods, workloads engine.Matches)
+	// QueuesRefused says why the present queues.yaml is not in force, if it is not.
+	QueuesRefused() string
 	// LastCalls returns when each hook was last called, if it ever was.
 	LastCalls() map[string]time.Time
 	SchedulerNames() []string

@@ -47,6 +47,27 @@ func wireQueue(q engine.QueueView) api.Queue {
 		Guaranteed: wireLimits(q.Guaranteed), Max: wireLimits(q.Max),
 		Used: wireAmounts(q.Used), Waiting: wireAmounts(q.Waiting), SetAside: wireAmounts(q.SetAside),
 		Applications: q.Applications, WaitingPods: q.WaitingPods,
+		OverGuarantee: convert(q.OverGuarantee, resources.Name.String), AtMax: convert(q.AtMax, resources.Name.String),
+		RunningApplications: q.Running, MaxApplications: q.MaxApplications, Full: q.MaxApplications > 0 && q.Running >= q.MaxApplications,
+		LimitsReached: q.LimitsReached,
+	}
+}
+
+func wireOutside(o engine.Outside) api.Outside {
+	return api.Outside{Cause: o.Cause, Pods: o.Pods, Waiting: wireAmounts(o.Waiting)}
+}
+
+func wireWorkloads(list engine.WorkloadList) api.Workloads {
+	return api.Workloads{
+		List:    api.List[api.Workload]{Time: list.Time.UTC(), Items: convert(list.Items, wireWorkload)},
+		Omitted: list.Omitted, Totals: api.Totals{Workloads: list.Workloads, BoundPods: list.BoundPods, WaitingPods: list.WaitingPods},
+	}
+}
+
+func wireWorkload(w engine.WorkloadView) api.Workload {
+	return api.Workload{
+		Gang: wireGang(w.GangView), IsGang: w.IsGang, Owner: w.Owner,
+		BoundPods: w.BoundPods, WaitingPods: w.WaitingPods, Used: wireAmounts(w.Used), Waiting: wireAmounts(w.Waiting),
 	}
 }
 
@@ -73,7 +94,20 @@ func wireNode(n engine.NodeView) api.Node {
 		Name: n.Name, Cordoned: n.Cordoned,
 		Allocatable: wireAmounts(n.Allocatable), Used: wireAmounts(n.Used), Held: wireAmounts(n.Held),
 		Reserved: wireAmounts(keptFree(n)), ReservedFor: n.ReservedFor,
+		NotReady: n.NotReady, Free: wireAmounts(usable(n)),
 	}
+}
+
+func wireClaim(c engine.Claim) api.Claim {
+	return api.Claim{Use: string(c.Use), Namespace: c.Namespace, Name: c.Name, Queue: c.Queue, Pods: c.Pods, Amount: wireAmounts(c.Amount)}
+}
+
+// usable returns the room that new work could have on a node.
+func usable(n engine.NodeView) resources.Vector {
+	if n.Cordoned || n.NotReady {
+		return resources.Vector{}
+	}
+	return n.Allocatable.Beyond(n.Used.Add(n.Held).Add(keptFree(n)))
 }
 
 // keptFree returns the part of a node's reservation that nothing else takes.

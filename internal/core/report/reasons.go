@@ -18,11 +18,12 @@ type Reporter struct {
 	*workload.Env
 	workloads *workload.Set
 	admitter  *admission.Admitter
+	failures  []failure // oldest first
 }
 
 // New returns a Reporter.
 func New(workloads *workload.Set, admitter *admission.Admitter) *Reporter {
-	return &Reporter{workloads.Env, workloads, admitter}
+	return &Reporter{Env: workloads.Env, workloads: workloads, admitter: admitter}
 }
 
 // Reason says why a pod waits, or nothing if Berth is not what keeps it. It has

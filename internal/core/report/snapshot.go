@@ -1,7 +1,10 @@
 package report
 
 import (
+	"slices"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/workload"
@@ -21,6 +24,9 @@ func (r *Reporter) Snapshot() Snapshot {
 		if !decided && r.Clock.Reached(p.QueuedAt.Add(verdictWithin)) {
 			s.UndecidedPods++
 		}
+		if p.App == nil || p.App.QueuePath() == "" {
+			s.countOutside(p)
+		}
 	}
 	for _, a := range r.workloads.Gangs() {
 		s.Gangs = append(s.Gangs, r.viewGang(a.Gang))
@@ -30,6 +36,21 @@ func (r *Reporter) Snapshot() Snapshot {
 		s.Nodes = append(s.Nodes, viewNode(n))
 	}
 	return s
+}
+
+func (s *Snapshot) countOutside(p *workload.Pod) {
+	cause := "system"
+	if p.GatedByOthers || p.IsHeldByOwner() {
+		cause = "gated"
+	} else if p.Membership.Leftover || p.App != nil && p.App.Account == nil {
+		cause = "rejected"
+	}
+	i := slices.IndexFunc(s.Outside, func(o Outside) bool { return o.Cause == cause })
+	if i < 0 {
+		i, s.Outside = len(s.Outside), append(s.Outside, Outside{Cause: cause})
+	}
+	s.Outside[i].Pods++
+	s.Outside[i].Waiting = s.Outside[i].Waiting.Add(p.Size)
 }
 
 type backlog struct {
@@ -78,6 +99,7 @@ func (r *Reporter) viewQueues(views []QueueView, q *queues.Queue, backlogs map[*
 		SetAside:     r.admitter.SetAside(q),
 		Applications: q.Applications(),
 		WaitingPods:  backlogs[q].pods,
+		Standing:     q.Standing(),
 	})
 	for _, child := range q.Children() {
 		views = r.viewQueues(views, child, backlogs)
@@ -111,10 +133,15 @@ func (r *Reporter) viewGang(g *workload.Gang) GangView {
 
 func viewNode(n *ledger.Node) NodeView {
 	view := NodeView{Name: n.Name, Cordoned: n.Object.Spec.Unschedulable, Allocatable: n.Listed(), Used: n.Used(), Held: n.Total(ledger.Held)}
+	view.NotReady = slices.ContainsFunc(n.Object.Spec.Taints, isOutage)
 	if request, ok := n.ReservedFor().(*workload.Request); ok {
 		view.Reserved, view.ReservedFor = n.Reservation().Room(), request.App.String()
 	} else if n.IsRequired() {
 		view.Reserved, view.ReservedFor = n.Total(ledger.Required), "required-node pods"
 	}
 	return view
+}
+
+func isOutage(t v1.Taint) bool {
+	return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable
 }

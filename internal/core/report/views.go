@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/effect"
 	"github.com/berth/berth/internal/resources"
+	"github.com/berth/berth/queues"
 )
 
 // Snapshot is a copy of the engine's books, safe to keep.
@@ -22,6 +23,8 @@ type Snapshot struct {
 	Counters effect.Counters
 	// WaitingPods and PlaceholderPods count pods of the whole cluster.
 	WaitingPods, PlaceholderPods int
+	// Outside are the waiting pods that are in no queue.
+	Outside []Outside
 	// UndecidedPods are the waiting pods that kube-scheduler has had time to try,
 	// and has not found unschedulable.
 	UndecidedPods int
@@ -36,6 +39,14 @@ type QueueView struct {
 	Guaranteed, Max           v1.ResourceList
 	Used, Waiting, SetAside   resources.Vector
 	Applications, WaitingPods int
+	queues.Standing
+}
+
+// Outside is the pods that wait in no queue for one cause: "rejected", "gated" or "system".
+type Outside struct {
+	Cause   string
+	Pods    int
+	Waiting resources.Vector
 }
 
 // GangView is one gang.
@@ -59,7 +70,7 @@ type GroupView struct {
 // NodeView is one node's room.
 type NodeView struct {
 	Name                              string
-	Cordoned                          bool
+	Cordoned, NotReady                bool
 	Allocatable, Used, Held, Reserved resources.Vector
 	ReservedFor                       string
 }

@@ -91,6 +91,9 @@ func (s *Set) Pods() map[types.UID]*Pod { return s.pods }
 // App returns the application of a namespace that has an id, or nil.
 func (s *Set) App(namespace, id string) *App { return s.apps[Key{Namespace: namespace, ID: id}] }
 
+// Apps returns every application that has not ended. It must not be changed.
+func (s *Set) Apps() map[Key]*App { return s.apps }
+
 // Waiting returns the unbound pods of Berth's profiles, oldest first.
 func (s *Set) Waiting() []*Pod { return s.waiting }
 

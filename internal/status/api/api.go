@@ -79,6 +79,15 @@ type Queue struct {
 	SetAside     Amounts `json:"setAside"`
 	Applications int     `json:"applications"`
 	WaitingPods  int     `json:"waitingPods"`
+	// OverGuarantee and AtMax name resources.
+	OverGuarantee []string `json:"overGuarantee,omitempty"`
+	AtMax         []string `json:"atMax,omitempty"`
+	// Full is set if RunningApplications has reached MaxApplications.
+	RunningApplications int  `json:"runningApplications,omitempty"`
+	MaxApplications     int  `json:"maxApplications,omitempty"`
+	Full                bool `json:"full,omitempty"`
+	// LimitsReached names the users and groups that are at their limit.
+	LimitsReached []string `json:"limitsReached,omitempty"`
 }
 
 // Gang is one gang.
@@ -113,7 +122,7 @@ type Placeholders struct {
 	Released int `json:"released"`
 }
 
-// Node is one node's room. What is not used, held or reserved is free.
+// Node is one node's room.
 type Node struct {
 	Name        string  `json:"name"`
 	Cordoned    bool    `json:"cordoned,omitempty"`
@@ -123,6 +132,9 @@ type Node struct {
 	// Reserved is the part of ReservedFor's claim that has come free so far.
 	Reserved    Amounts `json:"reserved"`
 	ReservedFor string  `json:"reservedFor,omitempty"`
+	NotReady    bool    `json:"notReady,omitempty"`
+	// Free is left out if the node is full, cordoned or not ready.
+	Free Amounts `json:"free,omitempty"`
 }
 
 // Explanation says why a pod or a gang waits.

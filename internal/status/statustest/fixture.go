@@ -23,11 +23,14 @@ var Noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
 // Berth is a source of status that shows what a test gives it.
 type Berth struct {
-	mu        sync.Mutex
-	Shows     engine.Snapshot
-	Standby   bool
-	Snapshots int
-	Refused   []api.RefusedWrites
+	mu          sync.Mutex
+	Shows       engine.Snapshot
+	Standby     bool
+	Snapshots   int
+	Refused     []api.RefusedWrites
+	Work        []engine.WorkloadView
+	Claims      map[string][]engine.Claim // by node
+	QueuesFault string
 }
 
 // Change edits the fields while a server may be reading them.

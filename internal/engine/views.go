@@ -1,0 +1,25 @@
+package engine
+
+import "github.com/berth/berth/internal/core/report"
+
+// These are the questions that the engine answers beside Snapshot, and its answers.
+type (
+	WorkloadQuery = report.WorkloadQuery
+	WorkloadList  = report.WorkloadList
+	WorkloadView  = report.WorkloadView
+	Outside       = report.Outside
+	Claim         = report.Claim
+	Match         = report.Match
+	Matches       = report.Matches
+)
+
+// Workloads lists gangs and plain workloads, whether or not they are in a queue.
+func (e *Engine) Workloads(query WorkloadQuery) WorkloadList { return e.reporter.Workloads(query) }
+
+// Node returns a node's room and who has it.
+func (e *Engine) Node(name string) (view NodeView, claims []Claim, exists bool) {
+	return e.reporter.Node(name)
+}
+
+// Search finds pods and workloads by any part of their names.
+func (e *Engine) Search(text string) (pods, workloads Matches) { return e.reporter.Search(text) }
