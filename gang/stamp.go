@@ -23,6 +23,8 @@ type Stamp struct {
 	Queue    string    `json:"queue,omitempty"`
 	At       time.Time `json:"at,omitzero"`
 	Progress Progress  `json:"gang,omitzero"`
+	// Lender is a waiting pod whose reserved room or quota this pod has borrowed.
+	Lender types.UID `json:"lender,omitempty"`
 }
 
 // Progress is the part of a gang's state that its pods do not show.

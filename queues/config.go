@@ -74,14 +74,14 @@ func Parse(text []byte) (*Config, error) {
 }
 
 // Default returns the configuration of a cluster that has none: an unlimited
-// queue for each namespace.
+// queue for each namespace, in which small applications go first.
 func Default() *Config { return defaultConfig() }
 
 var defaultConfig = sync.OnceValue(func() *Config {
 	config, err := Parse([]byte(`
 partitions:
 - placementrules: [{name: tag, value: namespace, create: true}]
-  queues: [{name: root, submitacl: "*"}]
+  queues: [{name: root, submitacl: "*", properties: {application.sort.policy: smallest}}]
 `))
 	if err != nil {
 		panic(err)

@@ -17,6 +17,8 @@ const (
 	offsetProperty       = "priority.offset"
 	preemptionProperty   = "preemption.policy"
 	delayProperty        = "preemption.delay"
+	lendingProperty      = "berth.dev/lending"
+	reserveAfterProperty = "berth.dev/reserve-after"
 	stateProperty        = queuefile.StateProperty
 
 	defaultPreemptionDelay = 30 * time.Second
@@ -24,13 +26,16 @@ const (
 
 // policy is what a queue's properties mean, with those it inherits.
 type policy struct {
-	fair, ignoresPriority bool
-	priorityFence         bool
-	offset                int64
-	preemptionFence       bool
-	preemptionDisabled    bool
-	preemptionDelay       time.Duration
-	draining              bool
+	fair, smallest     bool
+	ignoresPriority    bool
+	priorityFence      bool
+	offset             int64
+	preemptionFence    bool
+	preemptionDisabled bool
+	preemptionDelay    time.Duration
+	lendingDisabled    bool
+	reserveAfter       time.Duration
+	draining           bool
 }
 
 // inherited returns the policy of a child that sets no property.
@@ -42,8 +47,8 @@ func (p policy) inherited() policy {
 // properties holds, for each known property, how to apply a lower-case value.
 var properties = map[string]func(p *policy, text string) error{
 	sortProperty: func(p *policy, text string) error {
-		p.fair = text == "fair"
-		return oneOf(text, "fifo", "fair", "stateaware")
+		p.fair, p.smallest = text == "fair", text == "smallest"
+		return oneOf(text, "fifo", "fair", "smallest", "stateaware")
 	},
 	sortPriorityProperty: func(p *policy, text string) error {
 		p.ignoresPriority = text == "disabled"
@@ -64,15 +69,29 @@ var properties = map[string]func(p *policy, text string) error{
 		return oneOf(text, "default", "fence", "disabled")
 	},
 	delayProperty: func(p *policy, text string) (err error) {
-		if p.preemptionDelay, err = time.ParseDuration(text); err != nil || p.preemptionDelay < 0 {
-			return fmt.Errorf("%s is not a duration such as 30s or 5m", quote(text))
-		}
-		return nil
+		p.preemptionDelay, err = parseDelay(text)
+		return err
+	},
+	lendingProperty: func(p *policy, text string) error {
+		p.lendingDisabled = text == "disabled"
+		return oneOf(text, "enabled", "disabled")
+	},
+	reserveAfterProperty: func(p *policy, text string) (err error) {
+		p.reserveAfter, err = parseDelay(text)
+		return err
 	},
 	stateProperty: func(p *policy, text string) error {
 		p.draining = p.draining || text == "draining"
 		return oneOf(text, "active", "draining")
 	},
+}
+
+func parseDelay(text string) (time.Duration, error) {
+	delay, err := time.ParseDuration(text)
+	if err != nil || delay < 0 {
+		return 0, fmt.Errorf("%s is not a duration such as 30s or 5m", quote(text))
+	}
+	return delay, nil
 }
 
 func oneOf(word string, allowed ...string) error {

@@ -88,6 +88,15 @@ func (q *Queue) Guaranteed() v1.ResourceList { return q.settings.Guaranteed.list
 // SortsFairly reports whether q's applications go by lowest usage, not by age.
 func (q *Queue) SortsFairly() bool { return q.policy.fair }
 
+// SortsBySize reports whether q's applications, but for the oldest, go smallest first.
+func (q *Queue) SortsBySize() bool { return q.policy.smallest }
+
+// Lends reports whether q's applications lend what is kept for them, and borrow.
+func (q *Queue) Lends() bool { return !q.policy.lendingDisabled }
+
+// ReserveAfter is how long q's applications wait before anything is kept for them.
+func (q *Queue) ReserveAfter() time.Duration { return q.policy.reserveAfter }
+
 // SortsByPriority reports whether priority comes first in q's order.
 func (q *Queue) SortsByPriority() bool { return !q.policy.ignoresPriority }
 

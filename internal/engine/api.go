@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/core/dispatch"
@@ -32,6 +33,7 @@ type (
 	Config       = model.Config
 	Pod          = model.Pod
 	PodRef       = model.PodRef
+	Job          = model.Job
 	CallID       = effect.CallID
 	BindRequest  = dispatch.BindRequest
 	FilterResult = dispatch.FilterResult
@@ -47,6 +49,7 @@ type (
 	DeletePlaceholderPod = effect.DeletePlaceholderPod
 	MarkNode             = effect.MarkNode
 	SaveQueues           = effect.SaveQueues
+	SaveRecalls          = effect.SaveRecalls
 	RecordEvent          = effect.RecordEvent
 	Log                  = effect.Log
 	Field                = effect.Field
@@ -73,6 +76,9 @@ var ErrRefused = effect.ErrRefused
 
 // ReadPod copies what the engine needs out of a pod.
 func ReadPod(object *v1.Pod) *Pod { return model.ReadPod(object) }
+
+// ReadJob copies what the engine needs out of a Job.
+func ReadJob(object *batchv1.Job) Job { return model.ReadJob(object) }
 
 // ReadNode copies what the engine needs out of a node.
 func ReadNode(object *v1.Node) *v1.Node { return model.ReadNode(object) }

@@ -92,6 +92,7 @@ func (e *Engine) Effects() []Effect {
 	e.settle()
 	e.sweep()
 	e.checkpoint.SaveQueues()
+	e.checkpoint.SaveRecalls()
 	return e.env.Out.Take()
 }
 

@@ -61,6 +61,12 @@ func (e *Engine) DeleteDaemonSet(uid types.UID) {
 	e.reviewExemptions(e.workloads.DaemonSets.Delete(uid))
 }
 
+// SetJob records a Job.
+func (e *Engine) SetJob(job Job) { e.workloads.Controllers.SetJob(job) }
+
+// DeleteJob records that a Job is gone.
+func (e *Engine) DeleteJob(uid types.UID) { e.workloads.Controllers.DeleteJob(uid) }
+
 // SetPodGroup records another scheduler's declaration of a gang.
 func (e *Engine) SetPodGroup(group gang.PodGroup) { e.workloads.SetPodGroup(group) }
 
@@ -93,6 +99,9 @@ func (e *Engine) SetNamespace(name string, annotations map[string]string) {
 
 // RestoreQueues brings back the tree that SaveQueues stored.
 func (e *Engine) RestoreQueues(saved string) error { return e.checkpoint.RestoreQueues(saved) }
+
+// RestoreRecalls brings back what SaveRecalls stored.
+func (e *Engine) RestoreRecalls(saved string) error { return e.checkpoint.RestoreRecalls(saved) }
 
 // SetQueues puts a configuration in force.
 func (e *Engine) SetQueues(config *queues.Config) {

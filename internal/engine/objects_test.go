@@ -97,7 +97,7 @@ func changePod(p *v1.Pod, options settings) {
 			p.Labels["berth.dev/min-members"] = value
 		case "podgroup":
 			p.Labels["scheduling.x-k8s.io/pod-group"] = value
-		case "timeout", "on-timeout", "ready-timeout", "degraded-timeout", "topology", "prefer-topology":
+		case "borrow", "timeout", "on-timeout", "ready-timeout", "degraded-timeout", "topology", "prefer-topology":
 			p.Annotations["berth.dev/"+key] = value
 		case "group":
 			p.Annotations["berth.dev/task-group"] = value
@@ -234,4 +234,9 @@ func (w *world) setDaemonSet(name string, options settings) {
 func (w *world) deleteDaemonSet(name string, _ settings) {
 	delete(w.daemonSets, types.UID(name))
 	w.engine.DeleteDaemonSet(types.UID(name))
+}
+
+func (w *world) setJob(name string, options settings) {
+	w.jobs[types.UID(name)] = Job{UID: types.UID(name), SurvivesEviction: options["retries"] != "no"}
+	w.engine.SetJob(w.jobs[types.UID(name)])
 }

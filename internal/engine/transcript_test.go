@@ -71,6 +71,8 @@ func (w *world) note(effect Effect) {
 		w.mark(effect)
 	case SaveQueues:
 		w.saved = effect.Text
+	case SaveRecalls:
+		w.recalls = effect.Text
 	case RecordEvent:
 		w.printf("event on %s: %s", effect.Pod.Name, effect.Message)
 	case Log:

@@ -26,17 +26,18 @@ type world struct {
 	now    time.Time
 	out    []string
 
-	nodes      map[string]*v1.Node
-	pods       map[string]*v1.Pod
-	stale      map[string]*v1.Pod // known only to kube-scheduler
-	daemonSets map[types.UID]string
-	owners     *infer.Tracker
-	queues     *queues.Config
-	saved      string
-	inFlight   []Effect
-	calls      map[CallID]string
-	aliases    map[string]string
-	created    int
+	nodes          map[string]*v1.Node
+	pods           map[string]*v1.Pod
+	stale          map[string]*v1.Pod // known only to kube-scheduler
+	daemonSets     map[types.UID]string
+	owners         *infer.Tracker
+	queues         *queues.Config
+	saved, recalls string
+	jobs           map[types.UID]Job
+	inFlight       []Effect
+	calls          map[CallID]string
+	aliases        map[string]string
+	created        int
 }
 
 func newWorld(t testing.TB) *world {
@@ -49,6 +50,7 @@ func newWorld(t testing.TB) *world {
 		stale:      map[string]*v1.Pod{},
 		daemonSets: map[types.UID]string{},
 		owners:     infer.NewTracker(infer.Config{}),
+		jobs:       map[types.UID]Job{},
 		queues:     queues.Default(),
 		calls:      map[CallID]string{},
 		aliases:    map[string]string{},
@@ -82,7 +84,7 @@ func (w *world) command(verb, rest string) {
 		"filter": w.filter, "schedule": w.schedule, "bind": w.bind, "preempt": w.preempt, "prioritize": w.prioritize,
 		"budget": w.setBudget, "podgroup": w.setPodGroup, "park": w.park, "why": w.why, "rumour": w.rumour,
 		"workload": w.setWorkload, "daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
-		"claims": w.printClaims, "search": w.search,
+		"job": w.setJob, "claims": w.printClaims, "search": w.search,
 	}
 	switch verb {
 	case "queues":
@@ -162,6 +164,14 @@ func (w *world) restart() {
 		if err := w.engine.RestoreQueues(w.saved); err != nil {
 			w.t.Fatal(err)
 		}
+	}
+	if w.recalls != "" {
+		if err := w.engine.RestoreRecalls(w.recalls); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+	for _, job := range w.jobs {
+		w.engine.SetJob(job)
 	}
 	w.engine.SetQueues(w.queues)
 	for uid, namespace := range w.daemonSets {

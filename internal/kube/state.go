@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	stateName = "berth-state"
-	stateKey  = "queues"
+	stateName             = "berth-state"
+	queuesKey, recallsKey = "queues", "recalls"
 	// ownerLifetime is short because the garbage collector deletes every pod
 	// whose owner has been replaced.
 	ownerLifetime = 5 * time.Second
 )
 
-// state is Berth's own ConfigMap. It keeps the last good queues, and owns the
+// state is Berth's own ConfigMap. It keeps the last good queues and the recalls, and owns the
 // placeholder pods so that deleting it deletes them.
 type state struct {
 	client coreclient.ConfigMapInterface
@@ -33,20 +33,29 @@ type state struct {
 	readAt time.Time
 }
 
-func loadQueues(ctx context.Context, client coreclient.ConfigMapInterface) (string, error) {
+// loadState returns the stored texts by their keys.
+func loadState(ctx context.Context, client coreclient.ConfigMapInterface) (map[string]string, error) {
 	configMap, err := client.Get(ctx, stateName, metav1.GetOptions{})
 	if err != nil {
-		return "", ignoreNotFound(err)
+		return nil, ignoreNotFound(err)
 	}
-	return configMap.Data[stateKey], nil
+	return configMap.Data, nil
 }
 
 func (s *state) saveQueues(ctx context.Context, text string) error {
+	return s.save(ctx, queuesKey, text)
+}
+
+func (s *state) saveRecalls(ctx context.Context, text string) error {
+	return s.save(ctx, recallsKey, text)
+}
+
+func (s *state) save(ctx context.Context, key, text string) error {
 	configMap, err := s.ensure(ctx)
-	if err != nil || configMap.Data[stateKey] == text {
+	if err != nil || configMap.Data[key] == text {
 		return err
 	}
-	return applyPatch(ctx, s.client, stateName, patch{Data: map[string]string{stateKey: text}})
+	return applyPatch(ctx, s.client, stateName, patch{Data: map[string]string{key: text}})
 }
 
 func (s *state) owner(ctx context.Context) (metav1.OwnerReference, error) {

@@ -41,15 +41,15 @@ type term struct {
 
 // act runs one term, until ctx ends.
 func (s *Service) act(ctx context.Context) {
-	var savedQueues string
+	var saved map[string]string
 	if s.retry(ctx, "read ConfigMap "+stateName, func() (err error) {
-		savedQueues, err = loadQueues(ctx, s.clients.writes.ConfigMaps(s.options.Engine.Namespace))
+		saved, err = loadState(ctx, s.clients.writes.ConfigMaps(s.options.Engine.Namespace))
 		return err
 	}) != nil {
 		return
 	}
 	t := s.newTerm()
-	s.locked(func() { t.begin(savedQueues) })
+	s.locked(func() { t.begin(saved) })
 
 	writeCtx, stopWrites := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
@@ -89,10 +89,15 @@ func (s *Service) newTerm() *term {
 }
 
 // begin recovers an engine from the mirrors, and opens the hooks.
-func (t *term) begin(savedQueues string) {
+func (t *term) begin(saved map[string]string) {
 	s := t.service
 	t.engine = engine.New(s.options.Engine, s.options.Clock.Now())
-	t.recoverQueues(savedQueues)
+	t.recoverQueues(saved[queuesKey])
+	if text := saved[recallsKey]; text != "" {
+		if err := t.engine.RestoreRecalls(text); err != nil {
+			t.log.Error("Cannot restore which jobs have been recalled", zap.String("configMap", stateName), zap.Error(err))
+		}
+	}
 	for _, m := range s.cluster.mirrors {
 		m.replay(t)
 	}

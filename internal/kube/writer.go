@@ -61,6 +61,8 @@ func (w *writer) submit(effect engine.Effect) {
 		w.queue.add("node "+e.Node, w.routine("mark a node", engine.PodRef{}, with(w.markNode, e)))
 	case engine.SaveQueues:
 		w.queue.add("ConfigMap "+stateName, w.routine("save the queues", engine.PodRef{}, with(w.state.saveQueues, e.Text)))
+	case engine.SaveRecalls:
+		w.queue.add("ConfigMap "+stateName, w.routine("save the recalls", engine.PodRef{}, with(w.state.saveRecalls, e.Text)))
 	default:
 		panic(fmt.Sprintf("no way to carry out %T", effect))
 	}

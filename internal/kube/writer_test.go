@@ -260,7 +260,7 @@ func TestQueuesAreSavedOnceTheNamespaceExists(t *testing.T) {
 	r.writer.submit(engine.SaveQueues{Text: "first"})
 	r.AddNamespace("berth-system")
 	r.do(engine.SaveQueues{Text: "second"})
-	if got, err := loadQueues(t.Context(), r.writer.state.client); got != "second" {
+	if got, err := loadState(t.Context(), r.writer.state.client); got[queuesKey] != "second" {
 		t.Errorf("loaded %q, %v", got, err)
 	}
 }

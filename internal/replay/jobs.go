@@ -45,6 +45,7 @@ func (p *pod) isBound() bool { return p.Spec.NodeName != "" }
 func (w *world) submit(index int) {
 	j := &job{Job: w.Jobs[index], index: index, outcome: &w.result.Outcomes[index]}
 	w.unfinished[index] = j
+	w.engine.SetJob(engine.Job{UID: j.uid(), SurvivesEviction: true})
 	w.createPods(j)
 }
 
@@ -89,6 +90,7 @@ func (w *world) finish(j *job) {
 		w.publish(p)
 		w.remove(p)
 	}
+	w.engine.DeleteJob(j.uid())
 	delete(w.unfinished, j.index)
 	w.finished++
 }

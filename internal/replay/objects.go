@@ -45,9 +45,11 @@ func modelValue(model string) string {
 	return strconv.FormatUint(hash.Sum64(), 36)
 }
 
+func (j *job) uid() types.UID { return types.UID("job-" + strconv.Itoa(j.index)) }
+
 // podObject is all that the engine learns of a job. It must not use the run time.
 func (w *world) podObject(j *job, index int) *v1.Pod {
-	owner := "job-" + strconv.Itoa(j.index)
+	owner := string(j.uid())
 	name := fmt.Sprintf("%s-%d-%d", owner, j.attempt, index)
 	p := &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -56,7 +58,7 @@ func (w *world) podObject(j *job, index int) *v1.Pod {
 			UID:               types.UID(name),
 			CreationTimestamp: metav1.NewTime(w.wallTime().Truncate(time.Second)),
 			Annotations:       map[string]string{},
-			OwnerReferences:   []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: types.UID(owner), Controller: new(true)}},
+			OwnerReferences:   []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: j.uid(), Controller: new(true)}},
 		},
 		Spec: v1.PodSpec{
 			SchedulerName: schedulerName,

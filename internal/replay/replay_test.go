@@ -67,6 +67,13 @@ func TestSchedulersOrderJobs(t *testing.T) {
 	in.Jobs[0].Limit, in.Jobs[3].Limit = 11*time.Minute, 3*time.Minute
 	expectStarts(t, StrictOrder(in), 1, 11, 21, 21)
 	expectStarts(t, FirstFit(in), 1, 33, 3, 4)
+	lent := berth(t, in)
+	expectStarts(t, lent, 1, 12, 22, 4)
+	if want := (Outcome{FirstStart: 3 * time.Minute, LastStart: 21*time.Minute + gracePeriod, Lost: 510, EvictedPods: 1}); lent.Outcomes[2] != want {
+		t.Errorf("the borrower's outcome is %+v, want %+v", lent.Outcomes[2], want)
+	}
+
+	in.Queues = parseQueues(t, "{name: default, properties: {berth.dev/lending: disabled}}")
 	result := berth(t, in)
 	expectStarts(t, result, 1, 11, 21, 4)
 	if last := result.Samples[len(result.Samples)-1]; last.IdleReserved != 15 {
@@ -137,6 +144,27 @@ func TestTheEngineCannotSeeRunTimes(t *testing.T) {
 	}
 	if compared < 100 || lengthened < 100 {
 		t.Errorf("compared only %d jobs, and lengthened %d", compared, lengthened)
+	}
+}
+
+// These are the aims of the defaults, on jobs that no rule was tried out on.
+func TestWaitsAreShortAndBounded(t *testing.T) {
+	in := Input{Cluster: nodes(20), Jobs: madeUpJobs(1500, nodes(20))}
+	waits := func(result Result) (mean, worstLarge time.Duration) {
+		for i, outcome := range result.Outcomes {
+			wait := outcome.LastStart - in.Jobs[i].Submit
+			if mean += wait / time.Duration(len(in.Jobs)); in.Jobs[i].GPUs() > 8 {
+				worstLarge = max(worstLarge, wait)
+			}
+		}
+		return mean, worstLarge
+	}
+	mean, worst := waits(berth(t, in))
+	if firstFit, _ := waits(FirstFit(in)); mean > firstFit*5/4+5*time.Minute {
+		t.Errorf("the mean wait is %v, and %v under first fit", mean, firstFit)
+	}
+	if _, strict := waits(StrictOrder(in)); worst > strict*11/10 {
+		t.Errorf("a large job waits up to %v, and %v under strict order", worst, strict)
 	}
 }
 

@@ -22,7 +22,9 @@ type apiServer struct {
 	owners     store[owner, *owner]
 	podGroups  store[podGroup, *podGroup]
 	daemonSets store[daemonSet, *daemonSet]
+	batchJobs  store[batchJob, *batchJob]
 	saved      savedQueues
+	recalls    string // what SaveRecalls stored
 	uids       int
 	version    int // of the last pod stored
 }

@@ -23,6 +23,7 @@ type auditor struct {
 	turns      table[*job, turn]
 	bills      table[*job, bill]
 	broken     table[*job, instant] // when each gang last lost a member to preemption
+	recalls    []recall
 	events     map[types.UID]string // the last reason written on each waiting pod
 	lastStill  instant              // the last standstill that was checked
 	lastReplay instant              // the last restart that was tried
@@ -34,6 +35,7 @@ func (w *world) watch(length time.Duration) {
 		w.runUntil(min(end, w.now+time.Second))
 		if a := w.audit; a.isCalm() && len(w.jobs) > 0 {
 			a.checkTurns()
+			a.checkRecalls()
 			a.checkBrokenGangs()
 			a.checkStandstill()
 			a.checkRestart()
@@ -54,7 +56,7 @@ func (a *auditor) stormEnded() {
 // upset notes a change after which Berth may have to begin again.
 func (a *auditor) upset() {
 	a.lastUpset, a.lastMove = a.w.now, a.w.now
-	a.turns, a.bills = table[*job, turn]{}, table[*job, bill]{}
+	a.turns, a.bills, a.recalls = table[*job, turn]{}, table[*job, bill]{}, nil
 }
 
 // podChanged takes nil for a pod that did not, or does not, exist.
@@ -70,6 +72,7 @@ func (a *auditor) podChanged(old, p *pod) {
 		a.lastMove = a.w.now
 		a.noteOvertaking(p)
 		a.noteRoomTaken(p)
+		a.noteStart(p)
 	}
 }
 

@@ -35,6 +35,8 @@ func (w *world) startBerth() {
 		b.judge.queues = saved.file // with the limits of the removed queues
 		b.judge.toldQueues(saved.file)
 	}
+	w.restoreRecalls(b.engine)
+	w.api.batchJobs.watch(w, &b.stopped, b.batchJobChanged)
 	for _, list := range shuffled(w.dice, []func(){
 		func() { w.api.pods.watch(w, &b.stopped, byUID(b.podChanged)) },
 		func() { w.api.nodes.watch(w, &b.stopped, b.nodeChanged) },

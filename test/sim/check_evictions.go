@@ -43,8 +43,12 @@ func (j *judge) checkEvictions(s *step) {
 }
 
 // takerOf reads in Berth's log which application a pod is evicted for.
-func takerOf(victim *pod, s *step) string {
-	var taker string
+func takerOf(victim *pod, s *step) string { return evictionLog(victim, s).taker }
+
+type evictionLine struct{ message, taker string }
+
+func evictionLog(victim *pod, s *step) evictionLine {
+	var line evictionLine
 	for _, effect := range s.effects {
 		switch e := effect.(type) {
 		case engine.Log:
@@ -52,16 +56,16 @@ func takerOf(victim *pod, s *step) string {
 			for _, f := range e.Fields {
 				fields[f.Key] = f.Value
 			}
-			if e.Message == "preempting" && jobNameIn(fields["application"]) == victim.job.name {
-				taker = fields["for"]
+			if fields["for"] != "" && jobNameIn(fields["application"]) == victim.job.name {
+				line = evictionLine{e.Message, fields["for"]}
 			}
 		case engine.EvictPod:
 			if e.Pod == victim.PodRef {
-				return taker
+				return line
 			}
 		}
 	}
-	return ""
+	return evictionLine{}
 }
 
 // jobNameIn takes an application's name, which is its job's or its one pod's.
@@ -93,7 +97,12 @@ func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
 	w.require(asker != nil && asker.job.queue != "" && !asker.job.neverPreempts, evictions, "%v are evicted for %s, which has no pod that may preempt", victims, application)
 	taker := asker.job
 	c := j.caseFor(asker, victims, s)
-	for _, victim := range victims {
+	recalled := where(victims, func(p *pod) bool { return isRecalled(p, s) })
+	if len(recalled) > 0 {
+		j.checkRecall(taker, recalled)
+		w.audit.expectStart(taker, victims)
+	}
+	for _, victim := range where(victims, func(p *pod) bool { return !hasPod(recalled, p) }) {
 		w.require(!j.isRequired(victim), evictions, "%v is evicted, and its DaemonSet will put it back", victim)
 		w.require(c.outranks(victim.job) || c.reclaims(victim.job), evictions, "%v is evicted for %s, which has no right to its room", victim, taker.name)
 		w.require(c.spares(victim.job), evictions, "%v is evicted for %s, which takes its queue below its guarantee", victim, taker.name)

@@ -57,6 +57,10 @@ func (w *world) secondBerth() *engine.Engine {
 	for _, o := range w.api.owners.values {
 		owners.SetOwner(o.read())
 	}
+	w.restoreRecalls(e)
+	for _, b := range w.api.batchJobs.values {
+		e.SetJob(b.read())
+	}
 	for _, p := range w.api.pods.values {
 		e.SetPod(owners.read(p))
 	}

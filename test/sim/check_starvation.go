@@ -61,7 +61,9 @@ func (a *auditor) checkTurn(t *turn) {
 	case t.cleared == 0:
 		t.cleared = w.now
 		w.seen["first in line outlasts those before it"]++
-	case w.now < t.cleared+startWithin:
+	case w.now < t.cleared+startWithin+a.graceOwedBy(t.job):
+	case w.excuses(loanIsForgiven, a.mustWaitForBorrower(t.job)):
+		a.turns.set(t.job, nil)
 	case !t.hadQuota && len(w.berth.judge.queues.limitsOn(t.job)) > 0:
 		*t = turn{job: t.job, since: w.now, hadQuota: true} // nodes are reserved only now
 	default:

@@ -21,6 +21,9 @@ func (w *world) submit(s spec) *job {
 	if j.inferred {
 		w.api.owners.put(&owner{j})
 	}
+	if j.retries {
+		w.api.batchJobs.put(&batchJob{j})
+	}
 	if j.usesPodGroup {
 		w.after(w.delay(), func() { w.api.podGroups.put(&podGroup{j}) })
 	}
@@ -66,6 +69,9 @@ func (j *job) deleteObjects() {
 	api := j.w.api
 	if g := api.podGroups.get(j.name); g != nil && g.job == j {
 		api.podGroups.remove(j.name)
+	}
+	if api.batchJobs.get(string(j.uid)) != nil {
+		api.batchJobs.remove(string(j.uid))
 	}
 	if api.daemonSets.get(string(j.uid)) != nil {
 		api.daemonSets.remove(string(j.uid))

@@ -55,6 +55,8 @@ func (b *berth) carryOut(effect engine.Effect) {
 		b.keepTrying(e.Pod.String(), func() { b.failPod(e.Pod) })
 	case engine.MarkNode:
 		b.keepTrying(e.Node, func() { api.updateNode(e.Node, func(n *node) { n.marked = e.Reserved }) })
+	case engine.SaveRecalls:
+		b.keepTrying("berth-state", func() { api.recalls = e.Text })
 	case engine.SaveQueues:
 		saved := savedQueues{e.Text, b.judge.queues}
 		b.keepTrying("berth-state", func() { api.saved = saved })

@@ -63,6 +63,7 @@ type spec struct {
 	hangs                   bool          // its pods stay Terminating until the cluster is repaired
 
 	controlled    bool          // a controller owns its pods and replaces those that fail
+	retries       bool          // and Berth can see that it would survive an eviction
 	replacesEarly bool          // while the old pod is still terminating
 	reusesNames   bool          // a replacement has the old pod's name
 	driverDelay   time.Duration // from a driver's start to its executors' creation
@@ -154,7 +155,7 @@ func (j *job) String() string {
 	return fmt.Sprintf("%s, %s, in %q of %s: %v", j.name, j.kind, j.queue, j.scheduler, j.roles) + setOnly(
 		"priority", j.priority, "neverPreempts", j.neverPreempts, "timeout", j.timeout, "onTimeout", j.onTimeout, "protected", j.protected,
 		"node", j.node, "pool", j.pool, "volumeRack", j.volumeRack, "apart", j.apart, "oneRack", j.oneRack, "preferRack", j.preferRack,
-		"deadline", j.deadline, "controlled", j.controlled, "driverDelay", j.driverDelay, "user", j.user,
+		"deadline", j.deadline, "controlled", j.controlled, "retries", j.retries, "driverDelay", j.driverDelay, "user", j.user,
 		"inferred", j.inferred, "degradedTimeout", j.degradedTimeout,
 		"usesPodGroup", j.usesPodGroup, "impostor", j.impostor, "hostPort", j.hostPort, "hangs", j.hangs, "grace", j.grace)
 }

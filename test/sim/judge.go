@@ -43,6 +43,9 @@ type judge struct {
 	takers     []*job
 	quotaWaits map[*job]quotaWait
 
+	// storedRecalls is what this Berth found when it started.
+	storedRecalls string
+
 	previous engine.Snapshot
 }
 
@@ -56,6 +59,7 @@ type call struct {
 // history is the part of the books that must outlive a Berth process.
 type history struct {
 	gangs         table[*job, gangRecord]
+	loans         table[*job, loanRecord]
 	drainingSince map[string]instant
 	queues        *queueFile // the last that any Berth was told
 	// squeezed is when each limit may last have been passed by no act of Berth's.
@@ -69,7 +73,7 @@ func newHistory() history {
 func newJudge(w *world) *judge {
 	j := &judge{wholeAt: map[*job]instant{},
 		w: w, joined: map[string]instant{}, gone: map[types.UID]*pod{}, evicting: map[types.UID]bool{}, yielded: map[types.UID]bool{},
-		writtenOff: map[types.UID]bool{}, quotaWaits: map[*job]quotaWait{},
+		writtenOff: map[types.UID]bool{}, quotaWaits: map[*job]quotaWait{}, storedRecalls: w.api.recalls,
 	}
 	for _, r := range w.history.gangs.values {
 		r.excuse(restarted)
@@ -248,6 +252,7 @@ func (j *judge) enter(s *step, effect engine.Effect) {
 	case engine.BindPod:
 		p := *j.find(e.Pod)
 		j.checkAsked(&p, e)
+		j.checkLoan(&p, e)
 		if p.waits() {
 			p.node = e.Node
 			j.binding.set(p.UID, &p)

@@ -8,8 +8,9 @@ import (
 
 // queueFile is one version of queues.yaml.
 type queueFile struct {
-	queues     []queue // parents before their children; root is implied
-	preemption bool
+	queues          []queue // parents before their children; root is implied
+	preemption      bool
+	lendingDisabled bool
 }
 
 // queue limits CPUs and GPUs. A zero amount is left out of the file.
@@ -27,7 +28,7 @@ func (f *queueFile) key() string    { return "queues" }
 func (f *queueFile) String() string { return f.text() }
 
 func (f *queueFile) clone() *queueFile {
-	return &queueFile{slices.Clone(f.queues), f.preemption}
+	return &queueFile{slices.Clone(f.queues), f.preemption, f.lendingDisabled}
 }
 
 func (q queue) contains(path string) bool {
@@ -55,8 +56,12 @@ func (f *queueFile) drains(path string) bool {
 }
 
 func (f *queueFile) text() string {
-	return fmt.Sprintf(`{partitions: [{name: default, preemption: {enabled: %t}, queues: [{name: root, submitacl: "*", queues: [%s]}]}]}`,
-		f.preemption, f.children("root"))
+	var properties string
+	if f.lendingDisabled {
+		properties = " properties: {berth.dev/lending: disabled},"
+	}
+	return fmt.Sprintf(`{partitions: [{name: default, preemption: {enabled: %t}, queues: [{name: root, submitacl: "*",%s queues: [%s]}]}]}`,
+		f.preemption, properties, f.children("root"))
 }
 
 func (f *queueFile) children(parent string) string {

@@ -17,10 +17,14 @@ func simulate(seed uint64, trace io.Writer) (*world, error) {
 	return w, w.play(func() {
 		w.audit.enabled = true
 		w.chooseOptions()
-		if seed%2 == 1 {
+		w.options.jobsRetry = seed >= loanSeeds
+		switch {
+		case seed%2 == 1:
 			w.setUp()
 			w.storm()
-		} else {
+		case w.options.jobsRetry:
+			w.contest((*arena).loans)
+		default:
 			w.contest(contests[seed/2%uint64(len(contests))])
 		}
 		w.settle()

@@ -70,6 +70,9 @@ func TestSeeds(t *testing.T) {
 		workers.Go(func() {
 			for seed, ok := all.next(); ok; seed, ok = all.next() {
 				all.add(runSeed(t, seed))
+				if seed%3 == 0 {
+					all.add(runSeed(t, loanSeeds+seed))
+				}
 			}
 		})
 	}
@@ -114,6 +117,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"effect.CreatePlaceholderPod", "effect.EvictPod", "effect.LiftGate", "effect.MarkNode", "effect.PatchPod",
 		"pod is stuck Terminating", "first in line outlasts those before it", "job waits at a standstill", "reason is verified", "restart is compared",
 		"inferred gang's member binds", "owner is gone before its pods", "gang is degraded", "degraded gang is evicted",
+		"pod borrows", "Berth recalls a loan", "lender starts after a recall",
 		"Berth preempts", "victim is shown to be needed", "gang has lost a member to preemption", "preemptor ends a gang's round",
 	} {
 		if seen[what] == 0 {

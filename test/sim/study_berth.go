@@ -18,7 +18,7 @@ func (p berthPolicy) run(jobs []gpuJob) error {
 		for range studyNodes {
 			w.addNode("rack1", "blue", size{cpu: 96, gpu: gpusPerNode, pods: 110})
 		}
-		w.setQueues(&queueFile{studyQueues(), p.preemption})
+		w.setQueues(&queueFile{queues: studyQueues(), preemption: p.preemption})
 		w.startBerth()
 		w.startScheduler()
 		submitted := make([]*job, len(jobs))

@@ -33,6 +33,7 @@ func (w *world) randomSpec(number int) spec {
 	if s.kind == plain && s.queue != "" && w.chance(0.1) {
 		w.makeImpostor(&s)
 	}
+	s.retries = w.options.jobsRetry && s.controlled && s.kind != daemon && !s.impostor && w.chance(0.8)
 	return s
 }
 

@@ -45,6 +45,7 @@ type options struct {
 	sample           int // how many nodes filter is offered at most
 	keepsNominations bool
 	skipsBackOff     bool
+	jobsRetry        bool // so they may borrow
 	skipsQuietSteps  bool // the judge reviews only steps that have effects
 }
 

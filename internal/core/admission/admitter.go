@@ -35,6 +35,7 @@ type Admitter struct {
 	reservers, promised model.ByAge[*waiter]
 	// aside is the quota that the last pass kept for requests in line.
 	aside         map[*queues.Queue]resources.Vector
+	asideFor      map[*queues.Queue]*waiter
 	asideInLimits queues.Aside
 	// shown is the quota of the requests that autoscalers are shown.
 	shown map[*queues.Queue]resources.Vector
@@ -63,6 +64,7 @@ type waiter struct {
 	protection
 	reservation
 	preemption
+	lending
 }
 
 // New returns an Admitter with nobody waiting.

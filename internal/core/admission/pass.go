@@ -1,11 +1,9 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/berth/berth/internal/core/ledger"
-	"github.com/berth/berth/internal/minheap"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
@@ -16,7 +14,8 @@ const searchesPerPass = 8
 // pass is one walk along the classes that are awake.
 type pass struct {
 	*Admitter
-	freed []*ledger.Node
+	classes []*class
+	freed   []*ledger.Node
 	// gangAhead has the queues in which a gang that could start is waiting.
 	gangAhead map[*queues.Queue]bool
 	// stuck is the quota of the pods that are stuck terminating, once it is needed.
@@ -36,34 +35,39 @@ type pass struct {
 func (a *Admitter) Pass() {
 	p := &pass{Admitter: a, freed: a.freed, gangAhead: map[*queues.Queue]bool{}}
 	a.passes++
-	a.freed, a.aside, a.asideInLimits = nil, nil, queues.Aside{}
-	classes := a.pending.takeAwake()
-	orders, leaves := p.sortIntoLines(classes)
+	a.freed, a.aside, a.asideFor, a.asideInLimits = nil, nil, nil, queues.Aside{}
+	orders, leaves := p.sortIntoLines(a.pending.takeAwake())
 	for ahead := orders[nil]; ahead != nil && ahead.Len() > 0; {
 		p.tryFirst(ahead)
 	}
 	p.improveReservations()
 	p.walkQueues(orders, leaves)
-	p.noteKeepers(classes)
+	p.noteKeepers()
 }
 
 // sortIntoLines returns each line's classes in order, and the leaves that have any.
-func (p *pass) sortIntoLines(classes []*class) (orders map[*queues.Queue]*minheap.Heap[*class], leaves []*queues.Queue) {
-	orders = map[*queues.Queue]*minheap.Heap[*class]{}
+func (p *pass) sortIntoLines(classes []*class) (orders map[*queues.Queue]*order, leaves []*queues.Queue) {
+	orders = map[*queues.Queue]*order{}
 	for _, c := range classes {
 		leaf := c.line.leaf
 		if orders[leaf] == nil {
-			compare := p.orderIn(leaf)
-			orders[leaf] = minheap.New(func(a, b *class) bool { return cmp.Or(compare(a.head(), b.head()), bySerial(a, b)) < 0 }, nil)
-			leaves = append(leaves, leaf)
+			orders[leaf], leaves = &order{Heap: heapOf(nil, p.orderIn(leaf)), line: c.line}, append(leaves, leaf)
 		}
-		p.unshow(c, c.head()) // what is shown goes by queue order too
-		orders[leaf].Push(c)
+		p.enter(orders[leaf], c)
+	}
+	for _, leaf := range leaves {
+		p.enterOldest(orders[leaf])
 	}
 	return orders, slices.DeleteFunc(leaves, func(leaf *queues.Queue) bool { return leaf == nil })
 }
 
-func (p *pass) walkQueues(orders map[*queues.Queue]*minheap.Heap[*class], leaves []*queues.Queue) {
+func (p *pass) enter(o *order, c *class) {
+	c.awake, c.inPass, p.classes = true, p.passes, append(p.classes, c)
+	p.unshow(c, c.head()) // what is shown goes by queue order too
+	o.Push(c)
+}
+
+func (p *pass) walkQueues(orders map[*queues.Queue]*order, leaves []*queues.Queue) {
 	turns := queues.NewTurns(p.Ledger.Allocatable())
 	offer := func(leaf *queues.Queue) {
 		head := orders[leaf].Peek().head()
@@ -82,16 +86,18 @@ func (p *pass) walkQueues(orders map[*queues.Queue]*minheap.Heap[*class], leaves
 }
 
 // tryFirst tries the first class. If its head has to wait, so does the rest of it.
-func (p *pass) tryFirst(order *minheap.Heap[*class]) {
+func (p *pass) tryFirst(order *order) {
 	class := order.Pop()
-	t := &turn{pass: p, class: class}
+	t := &turn{pass: p, class: class, passesBySize: order.bySize}
 	if left := t.take(); !left {
 		class.awake, class.speaker, class.refusedAt = false, t.waiter, p.passes
 		class.refuse(t.refusal)
 		p.keep(class, t.keeps)
+		p.noteWaiting(order, class)
 	} else if len(class.waiters) > 0 {
 		order.Push(class)
 	}
+	p.enterOldest(order)
 }
 
 // keep records what a class keeps from the rest of the line, which has to hear of any change.
@@ -100,13 +106,13 @@ func (p *pass) keep(c *class, now keeps) {
 	c.keeps = now
 }
 
-func (p *pass) noteKeepers(tried []*class) {
+func (p *pass) noteKeepers() {
 	for _, w := range slices.Clone(p.reservers) {
 		if w.class == nil || w.class.speaker != w {
 			w.dropProtection() // an older request now heads its class
 		}
 	}
-	for _, c := range tried {
+	for _, c := range p.classes {
 		if len(c.waiters) > 0 && c.keeps != (keeps{}) {
 			p.pending.keepers = append(p.pending.keepers, c)
 		}

@@ -39,6 +39,8 @@ type pendingQueue struct {
 type line struct {
 	leaf    *queues.Queue // nil for the requests that go ahead of all queues
 	classes map[*class]struct{}
+	// byAge has all its requests, if it sorts by size.
+	byAge model.ByAge[*waiter]
 	// overQuota counts the classes that wait for quota which may yet free.
 	overQuota int
 }
@@ -58,6 +60,9 @@ type classKey struct {
 	ready   bool
 	// These decide on which grounds a request may evict.
 	neverPreempts, hasClaims bool
+	// These decide from whom it may borrow.
+	mayBorrow bool
+	lender    *workload.Request
 }
 
 // answer is a yes or a no that may not have been worked out.
@@ -81,6 +86,8 @@ type class struct {
 	speaker   *waiter
 	refusedAt uint64
 	keeps     keeps
+	// inPass is the last pass that it took part in.
+	inPass uint64
 	// shown is the quota of its requests that autoscalers are shown.
 	shown       resources.Vector
 	fitsCluster answer
@@ -96,6 +103,8 @@ type keeps struct {
 	role role
 	// nodes are reserved for it, quota is set aside, and place means that it is the first gang of its queue.
 	nodes, quota, place bool
+	// loans leave others more of its reserved nodes.
+	loans bool
 }
 
 func newPendingQueue(clock *clock.Clock) *pendingQueue {
@@ -105,9 +114,10 @@ func newPendingQueue(clock *clock.Clock) *pendingQueue {
 	}
 }
 
-func classKeyOf(r *workload.Request) classKey {
+func (a *Admitter) classKeyOf(r *workload.Request) classKey {
 	key := classKey{leaf: r.App.Queue(), priority: r.Priority, runtime: r.Runtime, endsAt: r.EndsAt.Unix(), user: r.App.User}
 	key.neverPreempts, key.hasClaims = r.NeverPreempts, !r.IsGang() && r.Single.HasClaims
+	key.mayBorrow, key.lender = a.mayBorrow(r), r.App.Lender()
 	if r.IsAhead() {
 		key.leaf = nil
 	}
@@ -125,13 +135,15 @@ func classKeyOf(r *workload.Request) classKey {
 }
 
 func (w *waiter) enqueue() {
-	a, key := w.admitter, classKeyOf(w.Request)
+	a, key := w.admitter, w.admitter.classKeyOf(w.Request)
 	if w.class != nil && w.class.key == key {
 		return
 	}
 	w.dequeue()
 	class := a.pending.classFor(key)
-	class.waiters.Add(w)
+	if class.waiters.Add(w); class.line.sortsBySize() {
+		class.line.byAge.Add(w)
+	}
 	w.class, w.InLine, w.joinedAt, w.look = class, true, a.passes, lookEverywhere
 	if class.head() == w || w.Single.Gated || class.waitsOnApplicationCount() {
 		class.wake()
@@ -147,6 +159,7 @@ func (w *waiter) dequeue() {
 	}
 	spoke := class.head() == w || class.speaker == w
 	class.waiters.Remove(w)
+	class.line.byAge.Remove(w)
 	w.class, w.InLine = nil, false
 	if len(class.waiters) == 0 {
 		if ceiling := w.App.Account.Ceiling(); ceiling != nil && !class.shown.IsZero() {
@@ -155,6 +168,8 @@ func (w *waiter) dequeue() {
 		w.admitter.unshow(class, w)
 		class.drop()
 	} else if spoke {
+		// Its next request is younger, so an older one that sleeps may have the right to what it kept.
+		class.pending.keeperLeft = class.pending.keeperLeft || class.keeps != keeps{}
 		class.packingFailed = false
 		class.wake()
 	}
@@ -256,24 +271,7 @@ func (q *pendingQueue) takeAwake() []*class {
 	classes := slices.DeleteFunc(q.awake, func(c *class) bool { return len(c.waiters) == 0 })
 	q.awake, q.keepers = nil, nil
 	slices.SortFunc(classes, bySerial)
-	return classes
+	return slices.Compact(classes) // one may have joined a pass after it was woken for the next
 }
 
 func bySerial(a, b *class) int { return cmp.Compare(a.serial, b.serial) }
-
-// orderIn compares two requests of one line.
-func (a *Admitter) orderIn(leaf *queues.Queue) func(x, y *waiter) int {
-	byPriority, fairly := leaf == nil || leaf.SortsByPriority(), leaf != nil && leaf.SortsFairly()
-	usage := func(w *waiter) float64 { return w.App.Account.Used().ShareOf(a.Ledger.Allocatable()) }
-	return func(x, y *waiter) int {
-		switch {
-		case byPriority && x.Priority != y.Priority:
-			return cmp.Compare(y.Priority, x.Priority)
-		case leaf == nil && x.HasStarted() != y.HasStarted():
-			return model.TrueFirst(x.HasStarted(), y.HasStarted())
-		case fairly:
-			return cmp.Or(cmp.Compare(usage(x), usage(y)), cmp.Compare(x.Age, y.Age))
-		}
-		return cmp.Compare(x.Age, y.Age)
-	}
-}

@@ -60,6 +60,8 @@ func (t *turn) tryPreempting() {
 	t.searches++
 	w.searched, w.nextSearch = state, t.Clock.In(clock.BackOff(firstSearchGap, w.vainSearches, longestSearchGap))
 	w.vainSearches++
+	w.forgiveUnrecallable()
+	grounds.Loan = len(w.Loans()) > 0
 	if choice, found := t.evictor.Choose(w.Request, w.search(), grounds, t.awaitedQuota()); found {
 		w.preempt(choice)
 	} else {
@@ -136,6 +138,7 @@ func (a *Admitter) evictionEnded(by *workload.Request, spared bool) {
 	if w := a.waiters[by]; spared && w != nil && w.IsEvicting() {
 		w.stopEvicting()
 		w.nextSearch = a.Clock.In(longestSearchGap / 3)
+		w.nextRecall = w.nextSearch
 	}
 }
 

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
@@ -44,7 +45,7 @@ func (w *waiter) patience() time.Duration {
 func (w *waiter) mayProtect() bool {
 	from := w.NoReservationUntil
 	if !w.IsAhead() {
-		from = clock.Later(from, w.Since.Add(protectAfter))
+		from = clock.Later(from, w.Since.Add(max(protectAfter, w.App.Queue().ReserveAfter())))
 	}
 	w.class.wakeBy(from)
 	return w.Readiness == workload.Ready && w.admitter.Clock.Reached(from)
@@ -107,6 +108,16 @@ func (w *waiter) watchDeadlines() {
 	w.ReviewBy(clock.Earlier(w.lapsesAt, clock.Earlier(w.EvictingUntil, w.PromisedUntil)))
 }
 
+// claimQuota notes where the request's quota is to be set aside from now on.
+func (w *waiter) claimQuota(shortage *queues.Shortage) {
+	if shortage.Kind == queues.OverMax && !w.IsEvicting() && w.mayProtect() {
+		w.shortIn = shortage.Queue
+	}
+	if limit, ok := shortage.Limit(); ok && !slices.Contains(w.shortOf, limit) && w.mayProtect() {
+		w.shortOf = append(w.shortOf, limit)
+	}
+}
+
 // setQuotaAside goes on once the request has its quota and waits for room, or
 // it would lose each in turn while it waited for the other.
 func (t *turn) setQuotaAside() {
@@ -122,11 +133,11 @@ func (t *turn) setQuotaAside() {
 	}
 	w.beginPatience()
 	if a.aside == nil {
-		a.aside = map[*queues.Queue]resources.Vector{}
+		a.aside, a.asideFor = map[*queues.Queue]resources.Vector{}, map[*queues.Queue]*waiter{}
 	}
 	for q := w.App.Queue(); q != nil && w.shortIn.Contains(q); q = q.Parent() {
 		if _, taken := a.aside[q]; !taken {
-			a.aside[q], t.keeps.quota = w.Demand(), true
+			a.aside[q], a.asideFor[q], t.keeps.quota = w.Demand(), w, true
 		}
 	}
 }
@@ -149,9 +160,13 @@ func (p *pass) needsStuckQuota(w *waiter) bool {
 // from the pod of an owner that runs by itself: it may be the owner's quota that
 // is awaited, and the owner cannot end until its pods have run.
 func (a *Admitter) shortageOf(r *workload.Request) *queues.Shortage {
+	return a.shortageBeside(r, a.aside)
+}
+
+func (a *Admitter) shortageBeside(r *workload.Request, aside map[*queues.Queue]resources.Vector) *queues.Shortage {
 	account, demand := r.App.Account, r.Demand()
 	if r.HasOwnerPod() && r.App.Bound == 1 {
 		return account.Check(demand, nil)
 	}
-	return cmp.Or(account.Check(demand, a.aside), a.asideInLimits.Check(account, demand))
+	return cmp.Or(account.Check(demand, aside), a.asideInLimits.Check(account, demand))
 }

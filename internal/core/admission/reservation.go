@@ -73,7 +73,7 @@ func (w *waiter) setReservation(plan fit.Plan) {
 	}
 	a.reservers.Add(w)
 	w.beginPatience()
-	if start := latestStartOf(plan, a.Clock.Now()); !start.Equal(w.latestStart) {
+	if start := w.latestStartOf(plan); !start.Equal(w.latestStart) {
 		w.latestStart = start
 		w.offerReservedRoom()
 	}
@@ -81,13 +81,13 @@ func (w *waiter) setReservation(plan fit.Plan) {
 
 func byName(a, b *ledger.Node) int { return cmp.Compare(a.Name, b.Name) }
 
-func latestStartOf(plan fit.Plan, now time.Time) time.Time {
+func (w *waiter) latestStartOf(plan fit.Plan) time.Time {
 	var latest time.Time
 	for n, need := range plan.Taken {
-		if need.FitsIn(n.Free()) {
+		if need = w.lessLent(need, n); need.FitsIn(n.Free()) {
 			continue
 		}
-		at := n.FreeBy(need, now)
+		at := n.FreeBy(need, w.admitter.Clock.Now())
 		if at.IsZero() || plan.Missing > 0 {
 			return time.Time{}
 		}
@@ -143,7 +143,7 @@ func (w *waiter) isDraining() bool {
 func (w *waiter) undrained() float64 {
 	var lack resources.Vector
 	for _, n := range w.reserved {
-		lack = lack.Add(n.Reservation().Room().Beyond(n.Free()))
+		lack = lack.Add(w.lessLent(n.Reservation().Room(), n).Beyond(n.Free()))
 	}
 	return lack.ShareOf(w.admitter.Ledger.Allocatable())
 }

@@ -45,9 +45,12 @@ func (t *turn) reserve() {
 		return
 	case !w.mayProtect():
 		return
+	case t.passesBySize && w.isContended():
+		w.unreserve() // its turn to reserve comes when it is the oldest
+		return
 	}
 	as := behind
-	if w.role == first || !t.firstHasLeft && !w.isContended() {
+	if w.role == first || t.firstPlaceIsOpen() && !w.isContended() {
 		as = first
 	} else if len(w.reserved) == 0 && (t.allowanceFor(w) < max(1, w.needsNodes) || t.searches >= searchesPerPass) {
 		return
@@ -64,6 +67,12 @@ func (t *turn) reserve() {
 	}
 }
 
+// firstPlaceIsOpen is false if the first in line has left in this pass, unless
+// this request is sure to be next.
+func (t *turn) firstPlaceIsOpen() bool {
+	return !t.firstHasLeft || t.pending.isOnlyQueue(t.class.line) && t.class.line.oldest() == t.waiter
+}
+
 func (t *turn) reserveSoonest(as role) {
 	w := t.waiter
 	switch plan := w.soonest(as); {
@@ -77,11 +86,11 @@ func (t *turn) reserveSoonest(as role) {
 	}
 }
 
-// improveReservations lets a gang that is first in line swap its reserved nodes
+// improveReservations lets a request that is first in line swap its reserved nodes
 // for better ones that have just gained room, before other queues fill them again.
 func (p *pass) improveReservations() {
 	for _, w := range slices.Clone(p.reservers) {
-		if w.role != first || !w.IsGang() || !w.InLine || len(p.freed) == 0 {
+		if w.role != first || !w.InLine || w.IsPromised() || len(p.freed) == 0 {
 			continue
 		}
 		domain := w.Topology().SharedDomain(slices.Values(ledger.Existing(w.reserved)))
@@ -145,7 +154,7 @@ func (w *waiter) isContended() bool {
 		})
 	}
 	for _, other := range w.admitter.reservers {
-		if other.role != first || w.Outranks(other.Request) {
+		if other == w || other.role != first || w.Outranks(other.Request) {
 			continue
 		}
 		if batches == nil {
@@ -216,16 +225,17 @@ func (s soonSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources.Vector
 		return gang.Cost{}, false
 	}
 	novelty := fit.Penalty(!view.Reserves(n)) + fit.Penalty(taken.IsZero())
-	if need.FitsIn(n.Free()) {
+	lack := s.waiter.lessLent(need, n)
+	if lack.FitsIn(n.Free()) {
 		return gang.Cost{fit.Penalty(view.Avoids(n)), 0, 0, novelty}, true
 	}
 	capacity := view.Capacity(n)
-	blocked := view.Avoids(n) || !need.FitsIn(capacity.Sub(n.Lasting()))
+	blocked := view.Avoids(n) || !lack.FitsIn(capacity.Sub(n.Lasting()))
 	now, wait := s.waiter.admitter.Clock.Now(), math.Inf(1)
-	if at := n.FreeBy(need, now); !at.IsZero() {
+	if at := n.FreeBy(lack, now); !at.IsZero() {
 		wait = max(0, at.Sub(now).Seconds())
 	}
-	return gang.Cost{fit.Penalty(blocked), wait, need.Beyond(n.Free()).ShareOf(n.Allocatable()), novelty}, need.FitsIn(capacity)
+	return gang.Cost{fit.Penalty(blocked), wait, lack.Beyond(n.Free()).ShareOf(n.Allocatable()), novelty}, need.FitsIn(capacity)
 }
 
 func (s soonSite) mayReserve(n *ledger.Node) bool {

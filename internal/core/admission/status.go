@@ -37,7 +37,7 @@ func (v View) Head() *workload.Request { return v.admitter.waiters[v.request].cl
 // Position returns the place of a request in its line, from 1, and the line's length.
 func (v View) Position() (position, length int) {
 	w := v.admitter.waiters[v.request]
-	compare := v.admitter.orderIn(w.class.line.leaf)
+	compare := v.admitter.standing(w.class.line)
 	for class := range w.class.line.classes {
 		ahead, _ := slices.BinarySearchFunc(class.waiters, w, compare)
 		position, length = position+ahead, length+len(class.waiters)

@@ -18,17 +18,33 @@ type turn struct {
 	waiter  *waiter
 	refusal Refusal
 	keeps   keeps
+	// passesBySize is set if an older request of its line has had to wait.
+	passesBySize bool
 }
 
 // take reports whether a request of the class has left the line.
 func (t *turn) take() (left bool) {
 	if t.checkQuota(); t.refusal.Shortage != nil {
-		t.waitForQuota()
+		left = t.goWithoutQuota()
 	} else if left = t.checkRoom(); !left {
 		t.waitForRoom()
 	}
 	t.keeps.nodes, t.keeps.role = len(t.waiter.reserved) > 0, t.waiter.role
+	t.keeps.loans = !left && len(t.waiter.Loans()) > 0
 	return left
+}
+
+// goWithoutQuota reports whether the request has left the line all the same, on a loan.
+func (t *turn) goWithoutQuota() (left bool) {
+	switch {
+	case t.lacksOnlyLentQuota():
+		t.waitForLentQuota()
+	case t.borrowQuota():
+		return true
+	default:
+		t.waitForQuota()
+	}
+	return false
 }
 
 // checkQuota also picks the request that speaks for the class.
@@ -56,7 +72,7 @@ func (t *turn) checkRoom() (left bool) {
 	if search == nil {
 		return false
 	}
-	switch plan := search.OnFreeRoom(); {
+	switch plan, lender := w.planWithLoan(search); {
 	case plan.Missing > 0:
 		t.class.packingFailed = true
 		if w.takesRoomPiecemeal() && len(plan.Taken) > 0 {
@@ -70,11 +86,21 @@ func (t *turn) checkRoom() (left bool) {
 			t.Wake(w.Single) // in case kube-scheduler missed the event that freed its room
 		}
 	default:
-		t.firstHasLeft = t.firstHasLeft || w.role == first
-		w.admit()
-		t.hold(w, wants, plan)
+		t.grant(plan, lender)
 	}
 	return true
+}
+
+// grant admits the request, on a loan unless the lender is nil.
+func (t *turn) grant(plan fit.Plan, lender *waiter) {
+	w, wants := t.waiter, t.waiter.Wants()
+	t.firstHasLeft = t.firstHasLeft || w.role == first
+	if lender != nil {
+		w.Borrow(lender.Request)
+		lender.class.wake() // it now has to watch for the moment to recall
+	}
+	w.admit()
+	t.hold(w, wants, plan)
 }
 
 // worthSearching spares the planner a cluster in which it would fail again.
@@ -84,11 +110,12 @@ func (t *turn) worthSearching() *fit.Search {
 		t.class.packingFailed = false
 		return nil
 	}
-	search := w.search()
+	view := w.borrowing()
+	search := view.Search(w.Wants().Batches)
 	if !t.class.packingFailed {
 		return search
 	}
-	gained := slices.DeleteFunc(slices.Clone(t.freed), func(n *ledger.Node) bool { return !w.view().fitsAnyOn(n) })
+	gained := slices.DeleteFunc(slices.Clone(t.freed), func(n *ledger.Node) bool { return !view.fitsAnyOn(n) })
 	if len(gained) == 0 {
 		return nil
 	}
@@ -101,7 +128,7 @@ func (t *turn) worthSearching() *fit.Search {
 // shortBatch returns a batch for which too few pods fit, as far as is known.
 func (t *turn) shortBatch() (fit.Batch, bool) {
 	for _, b := range t.waiter.Wants().Batches {
-		if room := t.roomByShape[b.Shape.Key()]; room != nil && !room.Holds(t.waiter.view(), b.Count) {
+		if room := t.roomByShape[b.Shape.Key()]; room != nil && !room.Holds(t.waiter.borrowing(), b.Count) {
 			return b, true
 		}
 	}
@@ -168,15 +195,10 @@ func (t *turn) waitForQuota() {
 	if t.refusal.endsWith(shortage); !t.fitsCluster() || t.needsStuckQuota(w) {
 		return
 	}
-	if shortage.Kind == queues.OverMax {
-		if !w.IsEvicting() && w.mayProtect() {
-			w.shortIn = shortage.Queue
-		}
+	if w.claimQuota(shortage); shortage.Kind == queues.OverMax {
 		t.tryPreempting()
 	}
-	if limit, ok := shortage.Limit(); ok && !slices.Contains(w.shortOf, limit) && w.mayProtect() {
-		w.shortOf = append(w.shortOf, limit)
-	}
+	t.watchLoans()
 	t.setQuotaAside()
 }
 
@@ -200,6 +222,7 @@ func (t *turn) waitForRoom() {
 	}
 	t.tryPreempting()
 	t.reserve()
+	t.tryRecalling()
 	t.setQuotaAside()
 }
 
@@ -237,7 +260,9 @@ func (w *waiter) mayUseReservedRoom() bool {
 	if w.IsAhead() || hasTimeLimit || w.HasOwnerPod() {
 		return true
 	}
-	return slices.ContainsFunc(w.admitter.reservers, func(other *waiter) bool { return other == w || w.Outranks(other.Request) })
+	return slices.ContainsFunc(w.admitter.reservers, func(other *waiter) bool {
+		return other == w || w.Outranks(other.Request) || w.class.key.mayBorrow || len(other.Loans()) > 0
+	})
 }
 
 // fitsCluster reports whether waiting for today's nodes can help.

@@ -15,12 +15,14 @@ import (
 type View struct {
 	admitter *Admitter
 	request  *workload.Request
+	// borrowsFrom is set while a pass tries out loans.
+	borrowsFrom func(*waiter) bool
 }
 
 // View returns the request's view.
-func (a *Admitter) View(r *workload.Request) View { return View{a, r} }
+func (a *Admitter) View(r *workload.Request) View { return View{admitter: a, request: r} }
 
-func (w *waiter) view() View { return View{w.admitter, w.Request} }
+func (w *waiter) view() View { return w.admitter.View(w.Request) }
 
 func (w *waiter) search() *fit.Search { return w.view().Search(w.Wants().Batches) }
 
@@ -32,6 +34,7 @@ func (v View) Search(batches []fit.Batch) *fit.Search {
 		Batches:  batches,
 		Topology: v.request.Topology(),
 		Sort:     v.admitter.workloads.Queues.Tree.NodeSort(),
+		Scarce:   v.admitter.workloads.ScarceNodes(),
 		From:     v.admitter.cursor,
 		Retry:    len(v.request.Avoided) > 0,
 	}
@@ -40,10 +43,14 @@ func (v View) Search(batches []fit.Batch) *fit.Search {
 // Room returns what the request may take on a node now.
 func (v View) Room(n *ledger.Node) resources.Vector {
 	reserved := cmp.Or(n.Reservation(), n.CancelledReservation())
-	if reserved == nil || v.mayUseRoomOf(v.admitter.ownerOf(reserved), n) {
-		return v.request.Unpromised(n)
+	owner, free := v.admitter.ownerOf(reserved), v.request.Unpromised(n)
+	switch {
+	case v.mayUseRoomOf(owner, n):
+		return free
+	case owner.IsEvicting(): // it has chosen which borrowers go
+		return free.Sub(reserved.Room())
 	}
-	return v.request.Unpromised(n).Sub(reserved.Room())
+	return free.Sub(owner.lessLent(reserved.Room(), n))
 }
 
 // mayUseRoomOf has every reason for which a reservation lets another request in.
@@ -54,7 +61,14 @@ func (v View) mayUseRoomOf(owner *waiter, n *ledger.Node) bool {
 	if v.request.PromisedNode() == n && v.request.Priority >= owner.Priority && (!owner.IsEvicting() || v.leavesEnoughOn(n)) {
 		return true // or each would wait for the other
 	}
-	return v.request.Outranks(owner.Request) || v.endsBefore(owner.latestStart) || v.holdsUp(owner)
+	return v.request.Outranks(owner.Request) || v.endsBefore(owner.latestStart) || v.holdsUp(owner) || v.borrows(owner)
+}
+
+func (v View) borrows(owner *waiter) bool {
+	if v.borrowsFrom != nil {
+		return v.borrowsFrom(owner)
+	}
+	return v.request.Lender() == owner.Request && !owner.IsEvicting()
 }
 
 // leavesEnoughOn reports whether a node will have room for both a single pod and

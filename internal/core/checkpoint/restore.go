@@ -47,6 +47,7 @@ func (c *Checkpoint) Restore(records []*model.Pod) (placeholderPods []*model.Pod
 			c.resume(a.Gang, found.finished[a.Key])
 		}
 	}
+	c.restoreLoans(records)
 	c.workloads.Queues.Tree.Prune()
 	return found.placeholderPods
 }

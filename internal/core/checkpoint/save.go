@@ -65,7 +65,7 @@ func (c *Checkpoint) Save(a *workload.App) {
 
 // Stamp returns the annotations that are about to be written on a pod.
 func Stamp(p *workload.Pod, now time.Time) map[string]string {
-	stamp := gang.Stamp{Pod: p.UID, Queue: p.App.QueuePath()}
+	stamp := gang.Stamp{Pod: p.UID, Queue: p.App.QueuePath(), Lender: lenderOf(p)}
 	if g := p.App.Gang; g != nil {
 		stamp.Progress, stamp.At = g.Progress, stored(now)
 	}

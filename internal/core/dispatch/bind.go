@@ -208,6 +208,7 @@ func (d *Dispatcher) PodBound(p *workload.Pod, old *model.Pod, by podcache.Binde
 	d.nominees.Remove(p)
 	if by == podcache.Berth {
 		d.Out.Counters.CountBind(d.Clock.Now().Sub(p.Created))
+		d.announceLoan(p)
 		p.Answer("")
 		return
 	}
@@ -217,5 +218,12 @@ func (d *Dispatcher) PodBound(p *workload.Pod, old *model.Pod, by podcache.Binde
 	if by == podcache.Unknown && p.BelongsInApp() && !newlyStamped {
 		d.Out.Counters.Bypasses++
 		d.LastBypass = d.Clock.Now()
+	}
+}
+
+func (d *Dispatcher) announceLoan(p *workload.Pod) {
+	if lender := p.Lender(); lender != nil {
+		d.Out.Emit(effect.RecordEvent{Pod: p.PodRef, Reason: "Borrowing", Message: "borrows room or quota that is kept for application " +
+			lender.App.String() + ", and may be evicted once when that can start; the annotation berth.dev/borrow: \"false\" opts out"})
 	}
 }

@@ -23,13 +23,15 @@ func (d *Dispatcher) Prioritize(p *workload.Pod, names []string) []int64 {
 	}
 	sort := d.workloads.Queues.Tree.NodeSort()
 	packs := sort.Policy != queues.NodePolicyUnset || fit.UsesDevices(p.Size) || d.admitter.AnyGangReserves()
+	scarce := d.workloads.ScarceNodes()
+	awaited := 2 + scarce.Worst(p.Size)
 	costs := make([]float64, len(names))
 	for i, name := range names {
 		n := d.Ledger.Node(name)
 		if n == nil {
 			continue
 		}
-		costs[i] = 2 * fit.Penalty(isAwaitedByOthers(n, p))
+		costs[i] = awaited*fit.Penalty(isAwaitedByOthers(n, p)) + scarce.Cost(n, p.Size)
 		if packs {
 			costs[i] += fit.Waste(n, p.Size, ownRoom(p, n).Negated(), sort)
 		} else {

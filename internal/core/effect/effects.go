@@ -79,6 +79,9 @@ type MarkNode struct {
 // SaveQueues stores the text that Engine.RestoreQueues takes.
 type SaveQueues struct{ Text string }
 
+// SaveRecalls stores the text that Engine.RestoreRecalls takes.
+type SaveRecalls struct{ Text string }
+
 // RecordEvent writes an event on a pod. It is less urgent than other effects.
 type RecordEvent struct {
 	Pod             model.PodRef
@@ -107,5 +110,6 @@ func (CreatePlaceholderPod) effect() {}
 func (DeletePlaceholderPod) effect() {}
 func (MarkNode) effect()             {}
 func (SaveQueues) effect()           {}
+func (SaveRecalls) effect()          {}
 func (RecordEvent) effect()          {}
 func (Log) effect()                  {}

@@ -65,6 +65,7 @@ type Search struct {
 	Batches  []Batch
 	Topology Topology
 	Sort     queues.NodeSort
+	Scarce   Ranking
 	// From is the name of the node at which to begin.
 	From string
 	// Near, unless nil, narrows the search to these nodes, or with a topology to

@@ -47,6 +47,7 @@ func (s freeSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources.Vector
 	if s.spreads {
 		waste = -waste
 	}
+	waste += s.search.Scarce.Cost(n, shape.Request)
 	reservedForOther := n.Reservation() != nil && !view.Reserves(n)
 	return gang.Cost{Penalty(avoided), -float64(shape.Preference(n.Object)), Penalty(reservedForOther), waste}, true
 }

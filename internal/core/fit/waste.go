@@ -11,6 +11,9 @@ import (
 	"github.com/berth/berth/queues"
 )
 
+// maxWaste is more than Waste ever returns.
+const maxWaste = 2
+
 // Waste rates a node for a pod by the node sort policy. Lower is better. With
 // no policy it packs, so that whole nodes stay free.
 func Waste(n *ledger.Node, request, taken resources.Vector, sort queues.NodeSort) float64 {

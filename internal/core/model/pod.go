@@ -48,6 +48,7 @@ type Pod struct {
 	GraceEnds          time.Time     // set if it is terminating
 	Grace, Runtime     time.Duration // Runtime is 0 unless the pod has a time limit
 	Priority           int32
+	Borrowing          Borrowing
 
 	finished, Succeeded, Terminating bool
 	// Starting is set in the phase Pending.
@@ -60,6 +61,18 @@ type Pod struct {
 	// HasClaims is set if it has volume or resource claims.
 	HasClaims, NeverPreempts, Protected, Mirror bool
 }
+
+// Borrowing is what a pod says about running in room that is reserved for another.
+type Borrowing uint8
+
+const (
+	// BorrowsIfReplaced pods do so if Berth knows that their controller would replace them.
+	BorrowsIfReplaced Borrowing = iota
+	// AsksToBorrow pods vouch for their controller.
+	AsksToBorrow
+	// NeverBorrows pods have opted out.
+	NeverBorrows
+)
 
 // Controller is a pod's controlling owner.
 type Controller struct{ Kind, Name, ID string }

@@ -18,6 +18,7 @@ import (
 const (
 	// UserInfoAnnotation names the user who made a pod.
 	UserInfoAnnotation        = "yunikorn.apache.org/user.info"
+	borrowKey                 = "berth.dev/borrow"
 	allowPreemptionAnnotation = "yunikorn.apache.org/allow-preemption"
 )
 
@@ -44,6 +45,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		Succeeded:     object.Status.Phase == v1.PodSucceeded && object.DeletionTimestamp == nil,
 		Terminating:   object.DeletionTimestamp != nil,
 		NeverPreempts: object.Spec.PreemptionPolicy != nil && *object.Spec.PreemptionPolicy == v1.PreemptNever,
+		Borrowing:     borrowingOf(object),
 		Protected:     ForbidsPreemption(object.Annotations),
 	}
 	p.readTimes(object)
@@ -76,6 +78,17 @@ func membershipOf(object *v1.Pod) *gang.Membership {
 		return new(m)
 	}
 	return &noMembership
+}
+
+// borrowingOf takes a value that it does not know as a refusal, which evicts nothing.
+func borrowingOf(object *v1.Pod) Borrowing {
+	switch value := strings.TrimSpace(cmp.Or(object.Labels[borrowKey], object.Annotations[borrowKey])); {
+	case value == "":
+		return BorrowsIfReplaced
+	case strings.EqualFold(value, "true"):
+		return AsksToBorrow
+	}
+	return NeverBorrows
 }
 
 func (p *Pod) readTimes(object *v1.Pod) {

@@ -61,6 +61,10 @@ func (e *Evictor) IsUndecided() bool { return len(e.holdsInDoubt) > 0 }
 
 // Evict takes a victim's holds, and asks for the eviction of its pods.
 func (e *Evictor) Evict(v *Victim, by *workload.Request) {
+	if v.isRecall {
+		e.recall(v, by)
+		return
+	}
 	why := "which has higher priority"
 	if by.Priority <= v.priority {
 		why = "whose queue " + by.App.QueuePath() + " is below its guarantee"

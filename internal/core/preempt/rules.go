@@ -16,13 +16,15 @@ func (s *search) victimsOn(n *ledger.Node) []*Victim {
 		return victims
 	}
 	add := func(v *Victim) {
-		if v != nil && s.mayHaveGrounds(v.app, v.priority) && !slices.Contains(victims, v) {
+		if v != nil && (v.isRecall || s.mayHaveGrounds(v.app, v.priority)) && !slices.Contains(victims, v) {
 			victims = append(victims, v)
 		}
 	}
 	for p := range ledger.Owners[*workload.Pod](n, ledger.Running) {
 		switch {
 		case p.IsLeaving():
+		case s.hasLent(p.Lender()):
+			add(s.borrowerAt(p))
 		case s.outranksOutsider(p):
 			victims = append(victims, s.newVictim(&target{}, sparePod, []*workload.Pod{p}))
 		case s.mayHaveGrounds(p.App, p.Priority):
@@ -36,7 +38,9 @@ func (s *search) victimsOn(n *ledger.Node) []*Victim {
 		}
 	}
 	for ph := range ledger.Owners[*workload.Placeholder](n, ledger.Held) {
-		if r := ph.Request; s.mayHaveGrounds(r.App, r.Priority) {
+		if r := ph.Request; s.hasLent(r.Lender()) {
+			add(s.borrowerOf(r))
+		} else if s.mayHaveGrounds(r.App, r.Priority) {
 			add(s.holdsOf(r))
 			if t := s.targets.of(r.App); t.interdependent {
 				add(s.wholeVictim(t))
@@ -105,7 +109,7 @@ func (s *search) reaches(a *workload.App, priority int32) bool {
 }
 
 func (s *search) lacksGrounds(v *Victim) bool {
-	return s.crowded != nil && v.app != nil && !s.hasGrounds(v.app, v.priority)
+	return s.crowded != nil && v.app != nil && !v.isRecall && !s.hasGrounds(v.app, v.priority)
 }
 
 func (s *search) isEntitledToAll() bool { return !slices.ContainsFunc(s.chosen, s.lacksGrounds) }
@@ -135,7 +139,7 @@ func (s *search) mayTake(v *Victim) bool {
 // isBorrowed reports whether no guarantee protects the victim. One that is too
 // small for it does not, as it could never reclaim that room itself.
 func (s *search) isBorrowed(v *Victim) bool {
-	if v.app == nil {
+	if v.app == nil || v.isRecall {
 		return true
 	}
 	leaf, taker := v.app.Queue(), s.request.App.Queue()

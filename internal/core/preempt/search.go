@@ -31,6 +31,8 @@ type Grounds struct {
 	Priority bool
 	// Guarantee lets it evict work that borrows what its queue is guaranteed.
 	Guarantee bool
+	// Loan lets it evict the work that it has lent to.
+	Loan bool
 }
 
 // Choice is where a request will go once some victims have gone.
@@ -95,7 +97,7 @@ func (e *Evictor) Choose(r *workload.Request, where *fit.Search, grounds Grounds
 		}
 	}
 	// With no victims, priority has nothing to add to a reservation.
-	return best, found && (len(best.Victims) > 0 || s.grounds.Guarantee)
+	return best, found && (len(best.Victims) > 0 || s.grounds.Guarantee || s.onlyRecalls())
 }
 
 func (c Choice) harmsLessThan(other Choice) bool {
@@ -153,7 +155,7 @@ func (s *search) couldFit(batches []fit.Batch, domain fit.Nodes) bool {
 func (s *search) mostRoomOn(n *ledger.Node) resources.Vector {
 	room := n.Free().Add(n.Total(ledger.Held))
 	for p := range ledger.Owners[*workload.Pod](n, ledger.Running) {
-		if s.outranksOutsider(p) || s.mayHaveGrounds(p.App, p.Priority) {
+		if s.hasLent(p.Lender()) || s.outranksOutsider(p) || s.mayHaveGrounds(p.App, p.Priority) {
 			room = room.Add(p.Size)
 		}
 	}
@@ -198,7 +200,7 @@ func (s *search) nodesInPlay(plan fit.Plan, domain fit.Nodes) []*ledger.Node {
 func (s *search) freeQuota() bool {
 	for {
 		shortage := s.request.App.Account.Check(s.demand, nil)
-		if shortage == nil || shortage.Kind != queues.OverMax || s.frozen {
+		if shortage == nil || !s.couldCure(shortage) || s.frozen {
 			return shortage == nil
 		}
 		v := s.pickUnder(shortage)
@@ -247,6 +249,9 @@ func (s *search) roomOn(n *ledger.Node) resources.Vector {
 		reserved := n.Reservation().Room()
 		room = room.Sub(reserved).Add(fit.Shortfall(reserved, room)) // what has drained stays the owner's
 	}
+	if s.sharesWithReserver(n) {
+		room = room.Sub(n.Reservation().Room())
+	}
 	for _, v := range s.victimsOn(n) {
 		if v.counts() {
 			room = room.Add(v.roomOn(n))
@@ -262,7 +267,7 @@ func (s *search) Object(n *ledger.Node) *v1.Node { return n.Object }
 
 func (s *search) Cost(n *ledger.Node, shape *gang.Shape, planned resources.Vector) (gang.Cost, bool) {
 	need := planned.Add(shape.Request)
-	if !need.FitsIn(n.Allocatable()) || !s.mayUse(n) {
+	if !need.FitsIn(n.Allocatable()) || !s.mayUse(n) && !s.sharesWithReserver(n) {
 		return gang.Cost{}, false
 	}
 	taken, fits := s.freeRoom(n, need)

@@ -40,6 +40,8 @@ type Victim struct {
 	onlyRoom    resources.Vector
 	disruptions disruptions
 	taken       bool
+	// isRecall is set for a borrower, which no guarantee protects from its lender.
+	isRecall bool
 }
 
 func (e *Evictor) newVictim(t *target, kind harm, pods []*workload.Pod, requests ...*workload.Request) *Victim {

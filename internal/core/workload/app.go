@@ -67,6 +67,7 @@ type App struct {
 	hasRun bool
 	// PlaceholderPods keep its account open.
 	PlaceholderPods int
+	lastLender      *Request
 
 	touched, ended bool
 	reviews        clock.Pacer

@@ -67,6 +67,7 @@ type Gang struct {
 	// padding tops the application's charge up to its declared quota. It is nil
 	// while that is not held.
 	padding *ledger.Entry
+	loan    *Loan
 
 	byName map[string]*Group
 }

@@ -30,10 +30,13 @@ type Pod struct {
 	EvictedFor *Request
 	// OfferedFor is the last pod for which the preempt hook allowed it as a victim.
 	OfferedFor *Request
+	// Recalled is set once its lender has tried to evict it, and stays if that is refused.
+	Recalled bool
 	// ToldOfRefusal is set once it has heard that its gang gets no placeholder pods.
 	ToldOfRefusal bool
 	// stuck is set once it is so long past its grace period that it is no longer expected to go.
 	stuck bool
+	loan  *Loan
 
 	// joinedAs is the inferred id that it had when it joined its application.
 	joinedAs string

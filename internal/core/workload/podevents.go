@@ -19,6 +19,7 @@ func (s *Set) Track(cached *podcache.Pod) *Pod {
 	if !p.IsBound() {
 		p.Attempt = &Attempt{QueuedAt: s.Clock.Now(), Nomination: p.SteeredTo}
 		s.addWaiting(p)
+		s.scarcity.Note(p.Shape)
 	}
 	return p
 }
@@ -195,6 +196,7 @@ func (p *Pod) book() {
 func (s *Set) Remove(p *Pod, succeeded bool) {
 	delete(s.pods, p.UID)
 	s.DaemonSets.pretenders.Remove(p)
+	s.Controllers.podGone(p)
 	if p.IsBound() {
 		s.vacate(p)
 	} else {

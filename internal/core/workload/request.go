@@ -60,12 +60,14 @@ type Request struct {
 	Round
 	BackOff
 
+	// loans are those that it has made, some of which may have ended.
+	loans           []*Loan
 	review          clock.Alarm
 	touched, closed bool
 }
 
 func newRequest(first *Pod) *Request {
-	r := &Request{App: first.App, Age: first.Age, Since: first.set.Clock.Now()}
+	r := &Request{App: first.App, Age: first.set.Controllers.placeInLine(first), Since: first.set.Clock.Now()}
 	if first.set.Recovering {
 		r.Since = clock.Earlier(first.Created, r.Since)
 	}
@@ -99,7 +101,7 @@ func (r *Request) close() {
 	}
 	r.App.set.Observer.RequestClosed(r)
 	r.App.set.backingOff.Remove(r)
-	r.closed = true
+	r.closed, r.loans = true, nil
 }
 
 // Closed reports whether the request is over.

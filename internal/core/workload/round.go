@@ -68,6 +68,7 @@ func (r *Request) Withdraw(why string) {
 		}
 	}
 	GiveBack(r.Placeholders, why)
+	r.Borrow(nil)
 	r.Touch()
 }
 

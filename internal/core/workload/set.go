@@ -19,8 +19,10 @@ import (
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
+	"github.com/berth/berth/queues"
 )
 
 // Env is what every package from here up works with.
@@ -46,8 +48,10 @@ type Observer interface {
 // Set is all the pods and applications.
 type Set struct {
 	*Env
-	Queues     *Queues
-	DaemonSets *DaemonSets
+	Queues      *Queues
+	DaemonSets  *DaemonSets
+	Controllers *Controllers
+	scarcity    fit.Scarcity
 	// Recovering is set while the pods that were there before Berth are added.
 	Recovering bool
 	Observer   Observer
@@ -79,7 +83,16 @@ func NewSet(env *Env) *Set {
 		podGroups: map[gang.PodGroupKey]gang.PodGroup{},
 	}
 	s.Queues, s.DaemonSets = newQueues(s), &DaemonSets{set: s, namespaces: map[types.UID]string{}}
+	s.Controllers = newControllers(s)
 	return s
+}
+
+// ScarceNodes ranks the nodes for a pod that accepts several, unless nodesortpolicy says how to.
+func (s *Set) ScarceNodes() fit.Ranking {
+	if s.Queues.Tree.NodeSort().Policy != queues.NodePolicyUnset {
+		return fit.Ranking{}
+	}
+	return s.scarcity.Ranking(s.Ledger, s.Clock.Now())
 }
 
 // Pod returns nil for a pod that is not in the set.
