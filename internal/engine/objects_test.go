@@ -18,6 +18,9 @@ import (
 
 func resourcesOf(options settings) v1.ResourceList {
 	list := v1.ResourceList{v1.ResourceCPU: resource.MustParse(cmp.Or(options["cpu"], "1"))}
+	if options.has("memory") {
+		list[v1.ResourceMemory] = resource.MustParse(options["memory"])
+	}
 	if options.has("gpu") {
 		list["example.com/gpu"] = resource.MustParse(options["gpu"])
 	}
@@ -41,6 +44,9 @@ func (w *world) setNode(name string, options settings) {
 	n.Spec.Unschedulable, n.Spec.Taints = options["is"] == "cordoned", nil
 	if options["is"] == "unreachable" {
 		n.Spec.Taints = []v1.Taint{{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoSchedule}}
+	}
+	if options["is"] == "tainted" {
+		n.Spec.Taints = []v1.Taint{{Key: "team", Value: "ml", Effect: v1.TaintEffectNoSchedule}}
 	}
 	w.nodes[name] = n
 	w.engine.SetNode(ReadNode(n))

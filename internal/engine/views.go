@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/berth/berth/internal/core/report"
+import (
+	"github.com/berth/berth/internal/core/advice"
+	"github.com/berth/berth/internal/core/report"
+)
 
 // These are the questions that the engine answers beside Snapshot, and its answers.
 type (
@@ -8,6 +11,8 @@ type (
 	WorkloadList  = report.WorkloadList
 	WorkloadView  = report.WorkloadView
 	Outside       = report.Outside
+	Bound         = report.Bound
+	Repair        = advice.Repair
 	Claim         = report.Claim
 	Match         = report.Match
 	Matches       = report.Matches

@@ -44,3 +44,16 @@ func (w *world) search(text string, _ settings) {
 	pods, workloads := w.engine.Search(text)
 	w.printf("| pods %v and %d more; workloads %v", pods.Items, pods.Omitted, workloads.Items)
 }
+
+func (w *world) why(name string, _ settings) {
+	x, _ := w.engine.Explain("ns", name)
+	w.printf("%s is %d of %d, lacks [%s] in %q; %s", name, x.Position, x.InLine, x.Lacks, x.LacksIn, cmp.Or(x.Remedy, x.Reason))
+	w.printHolders("held by", x.Holders)
+	w.printHolders("behind", x.Ahead)
+}
+
+func (w *world) printHolders(label string, holders []Holder) {
+	for _, h := range holders {
+		w.printf("  %s %s: %s %v", label, h.Application, h.Amount, h.Nodes)
+	}
+}

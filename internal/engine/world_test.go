@@ -316,11 +316,6 @@ func (w *world) park(name string, options settings) {
 	w.printf("park %s: %t", name, w.engine.ShouldPark(ReadPod(w.newPod(name, options))))
 }
 
-func (w *world) why(name string, _ settings) {
-	x, _ := w.engine.Explain("ns", name)
-	w.printf("%s is %d of %d, lacks [%s] in %q, held by %v; %s", name, x.Position, x.InLine, x.Lacks, x.LacksIn, x.Holders, x.Remedy)
-}
-
 // resolve lets the effects in flight, or those on the named pods, take their course.
 func (w *world) resolve(names []string, refuse bool) {
 	for _, effect := range slices.Clone(w.inFlight) {

@@ -8,6 +8,8 @@ import (
 	"github.com/berth/berth/internal/status/api"
 )
 
+const aheadShown = 50
+
 // convert never returns nil, so that an empty list is [] on the wire.
 func convert[From, To any](items []From, one func(From) To) []To {
 	converted := make([]To, len(items))
@@ -122,9 +124,16 @@ func wireExplanation(e engine.Explanation) api.Explanation {
 		Waiting: e.Waiting, Reason: e.Reason, Position: e.Position, InLine: e.InLine,
 		Needs: wireAmounts(e.Needs), Lacks: wireAmounts(e.Lacks), LacksIn: e.LacksIn,
 		Holders: convert(e.Holders, wireHolder), Remedy: e.Remedy,
+		LacksOnNodes: wireAmounts(e.LacksOnNodes), Bounds: convert(e.Bounds, wireBound),
+		Repairs: convert(e.Repairs, func(r engine.Repair) api.Repair { return api.Repair(r) }),
+		Ahead:   convert(e.Ahead[:min(len(e.Ahead), aheadShown)], wireHolder), AheadOmitted: max(0, len(e.Ahead)-aheadShown),
 	}
 }
 
+func wireBound(b engine.Bound) api.Bound {
+	return api.Bound{Queue: b.Queue, Holder: b.Holder, Resource: string(b.Resource), Missing: baseUnits(b.Resource, b.Missing), Never: b.Never}
+}
+
 func wireHolder(h engine.Holder) api.Holder {
-	return api.Holder{Application: h.Application, Queue: h.Queue, Amount: wireAmounts(h.Amount)}
+	return api.Holder{Application: h.Application, Queue: h.Queue, Amount: wireAmounts(h.Amount), Nodes: h.Nodes}
 }

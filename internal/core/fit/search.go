@@ -181,11 +181,6 @@ func (s *Search) Cheapest(enough int, planIn func(Nodes) Plan) Plan {
 	return best
 }
 
-// Nearest returns the plan for which least would have to free, among the first few hundred nodes that could do.
-func (s *Search) Nearest() Plan {
-	return s.Cheapest(EnoughDomains, func(domain Nodes) Plan { return s.Arrange(nearSite{emptySite{view: s.View}}, domain, 4*EnoughNodes) })
-}
-
 // BestOf returns the best of some nodes for one pod of the first batch, or nil.
 func (s *Search) BestOf(nodes []*ledger.Node) *ledger.Node {
 	if plan := Place(freeSite{search: s}, s.Batches, slices.Values(nodes), 0); plan.Missing == 0 {

@@ -89,14 +89,6 @@ func (s leastLoadedSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources
 	return s.price(n, taken), fits
 }
 
-// nearSite is emptySite, but it prices a node by how much would have to free there.
-type nearSite struct{ emptySite }
-
-func (s nearSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources.Vector) (gang.Cost, bool) {
-	_, fits := s.emptySite.Cost(n, shape, taken)
-	return gang.Cost{Shortfall(taken.Add(shape.Request), s.view.Room(n)).ShareOf(n.Allocatable())}, fits
-}
-
 // Shortfall returns how much of a need the room does not cover. Room may be overdrawn.
 func Shortfall(need, room resources.Vector) resources.Vector {
 	return need.Beyond(room.Max(resources.Vector{}))

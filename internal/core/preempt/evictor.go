@@ -68,9 +68,12 @@ func (e *Evictor) Evict(v *Victim, by *workload.Request) {
 	why := "which has higher priority"
 	if by.Priority <= v.priority {
 		why = "whose queue " + by.App.QueuePath() + " is below its guarantee"
+		if !v.mayKnow(by.App) {
+			why = "whose queue is below its guarantee"
+		}
 	}
 	e.Out.Log("preempting", "application", v.String(), "for", by.App.String())
-	e.carryOut(v, &eviction{by: by, reason: "Preempted", message: fmt.Sprintf("preempted for application %s, %s", by.App, why)})
+	e.carryOut(v, &eviction{by: by, reason: "Preempted", message: fmt.Sprintf("preempted for %s, %s", v.describe(by.App), why)})
 }
 
 // FinishPreemption evicts what is left of a gang that kube-scheduler has broken.

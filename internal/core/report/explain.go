@@ -2,38 +2,35 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/berth/berth/internal/core/admission"
-	"github.com/berth/berth/internal/core/fit"
-	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/advice"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/workload"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
 
-// holdersShown are the largest of the first holdersWeighed.
-const holdersShown, holdersWeighed = 10, 1000
+const createMembers = "create the remaining members"
 
-// Explain says why the pod or the application of that name waits.
+// Explain says why the pod, the gang or the workload of that name waits. The
+// name may begin with a kind, as in "job/train".
 func (r *Reporter) Explain(namespace, name string) (Explanation, bool) {
 	x := Explanation{Namespace: namespace, Name: name}
-	p := r.speakerFor(namespace, name)
+	p, asPod := r.speakerFor(namespace, name)
 	if p == nil {
-		return x, false
+		return r.explainFailure(x)
 	}
 	if a := p.App; a != nil {
 		x.Application, x.Queue = a.Name, a.QueuePath()
 	}
-	request := requestOf(p, name)
-	inLine := request != nil && request.InLine
+	request := requestOf(p, asPod)
 	switch {
 	case !p.IsBound():
 		x.Waiting, x.Needs = true, p.Size
-		x.Reason = cmp.Or(r.Reason(p), "Berth is not holding it back; see kube-scheduler's events on the pod")
-	case inLine:
+		x.Reason = cmp.Or(r.waitReason(p), "Berth is not holding it back; see kube-scheduler's events on the pod")
+	case request != nil && request.InLine:
 		x.Waiting, x.Reason = true, r.requestReason(request)
 	case p.Group != nil && p.App.Gang.IsDegraded():
 		x.Reason = r.degradedReason(p.App.Gang)
@@ -42,48 +39,85 @@ func (r *Reporter) Explain(namespace, name string) (Explanation, bool) {
 		x.Reason = "it has started"
 		return x, true
 	}
-	if inLine {
-		r.explainRequest(&x, request)
-	} else {
-		x.Remedy = remedyOutOfLine(p.App, request)
+	if request != nil && request.InLine {
+		x.Position, x.InLine = r.admitter.View(request).Position()
 	}
+	if request != nil && len(request.Wants().Batches) > 0 && (request.InLine || request.Readiness != workload.Incomplete) {
+		r.advise(&x, request)
+	}
+	x.Remedy = cmp.Or(x.Remedy, otherRemedy(p, request))
 	return x, true
 }
 
-// speakerFor returns a waiting pod of the gang of that name, or else the named
-// pod, or else a pod of the named application: one that waits, if any does.
-func (r *Reporter) speakerFor(namespace, name string) *workload.Pod {
-	if a := r.workloads.App(namespace, name); a != nil && a.Gang != nil {
-		if i := slices.IndexFunc(a.Pods, func(p *workload.Pod) bool { return !p.IsBound() }); i >= 0 {
-			return a.Pods[i]
+// speakerFor returns the pod that stands for a name, and whether the name is its
+// own. Whatever waits comes before whatever runs, and then a gang before a pod.
+func (r *Reporter) speakerFor(namespace, name string) (speaker *workload.Pod, asPod bool) {
+	named := r.workloads.App(namespace, name)
+	if named != nil && named.Gang != nil {
+		if i := slices.IndexFunc(named.Pods, func(p *workload.Pod) bool { return !p.IsBound() }); i >= 0 {
+			return named.Pods[i], false
 		}
 	}
-	var named []*workload.Pod
-	for _, p := range r.workloads.Pods() {
-		if p.Namespace == namespace && (p.Name == name || p.App != nil && p.App.Name == name) {
-			named = append(named, p)
+	kind, bare, _ := strings.Cut(name, "/")
+	isPod := func(p *workload.Pod) bool { return p.Name == name || p.Name == bare && strings.EqualFold(kind, "pod") }
+	consider := func(p *workload.Pod) {
+		if p.Namespace != namespace || !isPod(p) && !isOfWorkload(p, name, kind, bare) {
+			return
+		}
+		if speaker == nil || cmp.Or(model.TrueFirst(isPod(p), isPod(speaker)), cmp.Compare(p.Age, speaker.Age)) < 0 {
+			speaker = p
 		}
 	}
-	if len(named) == 0 {
-		return nil
+	for _, p := range r.workloads.Waiting() {
+		consider(p)
 	}
-	return slices.MinFunc(named, func(a, b *workload.Pod) int {
-		return cmp.Or(model.TrueFirst(a.Name == name, b.Name == name), model.TrueFirst(!a.IsBound(), !b.IsBound()), cmp.Compare(a.Age, b.Age))
-	})
+	if speaker == nil && named != nil && named.Gang != nil && len(named.Pods) > 0 {
+		return named.Pods[0], false
+	}
+	if speaker == nil {
+		for _, p := range r.workloads.Pods() {
+			consider(p)
+		}
+	}
+	return speaker, speaker != nil && isPod(speaker)
 }
 
-func requestOf(p *workload.Pod, asked string) *workload.Request {
+func isOfWorkload(p *workload.Pod, name, kind, bare string) bool {
+	own := workloadName(p)
+	if own == name || p.Controller.Name == name {
+		return true
+	}
+	isInferred := p.Inferred().ID != "" // its kind may be that of any of its owners
+	return bare != "" && (p.Controller.Name == bare && strings.EqualFold(kind, p.Controller.Kind) || own == bare && (isInferred || strings.EqualFold(kind, "gang")))
+}
+
+func (r *Reporter) explainFailure(x Explanation) (Explanation, bool) {
+	for _, f := range r.recentFailures() {
+		if f.Namespace == x.Namespace && (f.Name == x.Name || f.owner.Name == x.Name) {
+			x.Application, x.Queue, x.Reason = f.Name, f.Queue, f.Reason
+			x.Remedy = "submit it again, with a longer berth.dev/timeout"
+			return x, true
+		}
+	}
+	return x, false
+}
+
+// requestOf returns what a pod waits for, which is its gang's request while that holds it back.
+func requestOf(p *workload.Pod, asPod bool) *workload.Request {
 	switch {
 	case p.Request() != nil:
 		return p.Request()
-	case p.App == nil || p.App.Gang == nil || p.IsBound() && p.Name == asked:
+	case p.App == nil || p.App.Gang == nil || p.IsBound() && asPod:
 		return nil
 	}
 	return p.App.Gang.Request
 }
 
-func remedyOutOfLine(a *workload.App, request *workload.Request) string {
-	switch {
+// otherRemedy is for a pod that lacks neither room nor quota.
+func otherRemedy(p *workload.Pod, request *workload.Request) string {
+	switch a := p.App; {
+	case p.GatedByOthers:
+		return "have the controller that set the gate lift it"
 	case a == nil:
 		return ""
 	case a.Rejection != "":
@@ -93,124 +127,63 @@ func remedyOutOfLine(a *workload.App, request *workload.Request) string {
 	case request == nil:
 		return ""
 	case request.Readiness == workload.Incomplete:
-		return "create the remaining members"
-	case request.IsBackingOff():
+		return createMembers
+	case request.IsBackingOff() && request.Failures > 0:
 		return "remove what kube-scheduler's events on the pods name, or add a node that suits them"
 	}
 	return ""
 }
 
-func (r *Reporter) explainRequest(x *Explanation, request *workload.Request) {
-	view, batches := r.admitter.View(request), request.Wants().Batches
-	x.Position, x.InLine = view.Position()
+func (r *Reporter) advise(x *Explanation, request *workload.Request) {
+	found := advice.For(request, r.workloads, r.admitter)
 	x.Needs = resources.Vector{}
-	for _, b := range batches {
+	for _, b := range request.Wants().Batches {
 		x.Needs = x.Needs.Add(b.Shape.Request.Times(b.Count))
 	}
-	if shortage := view.Refusal().Shortage; shortage != nil {
-		r.explainQuota(x, request, shortage)
-	} else {
-		r.explainRoom(x, request, batches)
+	x.Lacks, x.LacksOnNodes, x.Repairs = found.Lacks, found.Lacks, found.Repairs
+	x.noteBounds(found.Bounds, r.admitter.View(request).Refusal().Shortage)
+	for _, pods := range found.Unplaced {
+		x.Unplaced = append(x.Unplaced, Unplaced{pods.Count, pods.Shape.Request})
 	}
-}
-
-func (r *Reporter) explainQuota(x *Explanation, request *workload.Request, shortage *queues.Shortage) {
-	x.LacksIn = shortage.Queue.Path()
-	if shortage.Resource != "" {
-		x.Lacks = resources.Of(shortage.Resource, shortage.Missing)
-	}
-	held := holdings{}
-	for left := []*queues.Queue{shortage.Queue}; len(left) > 0; left = append(left[1:], left[0].Children()...) {
-		for _, a := range r.workloads.Queues.Apps(left[0]) {
-			if len(held) == holdersWeighed {
-				break
-			}
-			if sharesLimit := shortage.Kind != queues.OverLimit || a.User == request.App.User; sharesLimit && !a.Account.Used().IsZero() {
-				held[a] = a.Account.Used()
-			}
+	for _, h := range found.Holders {
+		holder := Holder{Amount: h.Amount, Nodes: h.Nodes, Stuck: h.Stuck}
+		if h.App == nil {
+			holder.Application = h.Pod.String()
+		} else {
+			holder.Application, holder.Queue = h.App.String(), h.App.QueuePath()
 		}
+		x.Holders = append(x.Holders, holder)
 	}
-	x.Holders = held.top(cmp.Or(shortage.Resource, "pods"))
-	switch {
-	case shortage.Resource == "":
-		x.Remedy = "wait for an application of " + x.LacksIn + " to end, or raise maxapplications there"
-	case shortage.Never:
-		x.Remedy = "ask for less, or raise the limit on " + string(shortage.Resource) + " in " + x.LacksIn
-	case shortage.Kind == queues.SetAside:
-		x.Remedy = fmt.Sprintf("wait for the work ahead of it to start, or raise the maximum of %s by %s", x.LacksIn, x.Lacks)
-	default:
-		x.Remedy = fmt.Sprintf("free %s in %s, or raise its limit by as much", x.Lacks, x.LacksIn)
+	x.Ahead = byApplication(found.Ahead)
+	if !found.IsEmpty() {
+		x.Remedy = r.remedy(x, request, found)
 	}
 }
 
-func (r *Reporter) explainRoom(x *Explanation, request *workload.Request, batches []fit.Batch) {
-	view := r.admitter.View(request)
-	search := view.Search(batches)
-	if reserved := ledger.Existing(view.Reserved()); len(reserved) > 0 && view.Refusal().Cause == admission.LacksRoom {
-		search.Near = reserved
+// noteBounds has Lacks say what is short in the nearest queue, if any is.
+func (x *Explanation) noteBounds(bounds []queues.Excess, refusal *queues.Shortage) {
+	if len(bounds) > 0 {
+		x.LacksIn, x.Lacks = bounds[0].Queue.Path(), resources.Vector{}
+	} else if refusal != nil { // what is left is set aside for another
+		x.LacksIn, x.Lacks = refusal.Queue.Path(), resources.Of(refusal.Resource, refusal.Missing)
 	}
-	plan, held := search.Nearest(), holdings{}
-	for n, need := range plan.Taken {
-		if short := fit.Shortfall(need, view.Room(n)); !short.IsZero() {
-			x.Lacks = x.Lacks.Add(short)
-			held.addNode(n)
-		}
-	}
-	for i, b := range plan.Batches {
-		x.Lacks = x.Lacks.Add(b.Shape.Request.Times(b.Count - len(plan.Nodes[i])))
-	}
-	if x.Lacks.IsZero() {
-		x.Lacks = x.Needs // no node has the label that its topology names
-	}
-	delete(held, request.App)
-	x.Holders = held.top(r.scarcest(x.Lacks))
-	x.Remedy = fmt.Sprintf("free %s%s on the nodes that suit it, or add nodes", x.Lacks, inTopology(request))
-	if cause := view.Refusal().Cause; cause == admission.TooLarge || cause == admission.BehindStuckPods {
-		x.Remedy = "add nodes that suit it" + inTopology(request) + ", or ask for less"
-	}
-}
-
-func (r *Reporter) scarcest(lacks resources.Vector) resources.Name {
-	var scarcest resources.Name
-	var most float64
-	for name, amount := range lacks.All() {
-		if share := float64(amount) / float64(max(1, r.Ledger.Allocatable().Get(name))); share > most {
-			scarcest, most = name, share
-		}
-	}
-	return scarcest
-}
-
-// holdings files pods that are in no application under nil.
-type holdings map[*workload.App]resources.Vector
-
-func (h holdings) addNode(n *ledger.Node) {
-	for e := range n.Entries(ledger.Running, ledger.Pinned, ledger.Stuck, ledger.Held, ledger.Reserved) {
-		switch owner := e.Owner.(type) {
-		case *workload.Pod:
-			h[owner.App] = h[owner.App].Add(e.Room())
-		case *workload.Placeholder:
-			h[owner.Request.App] = h[owner.Request.App].Add(e.Room())
-		case *workload.Request:
-			keptFree := e.Room().Sub(fit.Shortfall(e.Room(), n.Free()))
-			h[owner.App] = h[owner.App].Add(keptFree)
+	for _, b := range bounds {
+		x.Bounds = append(x.Bounds, Bound{b.Queue.Path(), b.Holder, b.Resource, b.Missing, b.Never})
+		if b.Queue == bounds[0].Queue && b.Resource != "" {
+			x.Lacks = x.Lacks.Max(resources.Of(b.Resource, b.Missing))
 		}
 	}
 }
 
-func (h holdings) top(of resources.Name) []Holder {
-	var holders []Holder
-	for a, amount := range h {
-		switch {
-		case amount.Get(of) <= 0:
-		case a == nil:
-			holders = append(holders, Holder{Application: "DaemonSets and other schedulers", Amount: amount})
-		default:
-			holders = append(holders, Holder{a.String(), a.QueuePath(), amount})
+// byApplication adds up what waiting requests ask for.
+func byApplication(requests []*workload.Request) (rivals []Holder) {
+	index := map[*workload.App]int{}
+	for _, request := range requests {
+		a := request.App
+		if _, seen := index[a]; !seen {
+			index[a], rivals = len(rivals), append(rivals, Holder{Application: a.String(), Queue: a.QueuePath()})
 		}
+		rivals[index[a]].Amount = rivals[index[a]].Amount.Add(request.Demand())
 	}
-	slices.SortFunc(holders, func(a, b Holder) int {
-		return cmp.Or(cmp.Compare(b.Amount.Get(of), a.Amount.Get(of)), cmp.Compare(a.Application, b.Application))
-	})
-	return holders[:min(len(holders), holdersShown)]
+	return rivals
 }

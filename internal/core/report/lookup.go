@@ -20,6 +20,8 @@ const (
 	Used     Use = "used"
 	Held     Use = "held"
 	Reserved Use = "reserved"
+	// Lent is used or held by a borrower, which the lender may recall.
+	Lent Use = "lent"
 )
 
 // Claim is the room that one workload has on a node, on one kind of terms.
@@ -62,10 +64,15 @@ func (r *Reporter) claimOf(e *ledger.Entry) Claim {
 		}
 		if !owner.IsBound() {
 			claim.Use = Reserved
+		} else if owner.Lender() != nil {
+			claim.Use = Lent
 		}
 	case *workload.Placeholder:
 		a := owner.Request.App
 		claim.Use, claim.Namespace, claim.Name, claim.Queue = Held, a.Key.Namespace, a.Name, a.QueuePath()
+		if owner.Request.Lender() != nil {
+			claim.Use = Lent
+		}
 	case *workload.Request:
 		a, keptFree := owner.App, e.Room().Sub(fit.Shortfall(e.Room(), e.Node().Free()))
 		claim = Claim{Use: Reserved, Namespace: a.Key.Namespace, Name: a.Name, Queue: a.QueuePath(), Amount: keptFree}

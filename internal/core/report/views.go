@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/core/advice"
 	"github.com/berth/berth/internal/core/effect"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
@@ -86,12 +87,37 @@ type Explanation struct {
 	Needs, Lacks     resources.Vector
 	// LacksIn is the queue whose quota is short; empty if room on nodes is.
 	LacksIn string
-	Holders []Holder // of what it lacks, largest first
-	Remedy  string
+	// LacksOnNodes is the room that is short, whether or not quota is too.
+	LacksOnNodes resources.Vector
+	// The rest is advice.Advice, by name. Holders are largest first.
+	Bounds         []Bound
+	Repairs        []advice.Repair
+	Unplaced       []Unplaced
+	Holders, Ahead []Holder
+	Remedy         string
 }
 
-// Holder is an application that has something another lacks.
+// Bound is a maximum or a limit that a request would pass. See queues.Excess.
+type Bound struct {
+	Queue, Holder string
+	Resource      resources.Name
+	Missing       int64
+	// Never means that only raising it helps.
+	Never bool
+}
+
+// Unplaced is pods of one size for which nodes have to be added.
+type Unplaced struct {
+	Pods int
+	Size resources.Vector
+}
+
+// Holder is work that has, or will take first, something that another lacks.
 type Holder struct {
+	// Application is "NAMESPACE/NAME".
 	Application, Queue string
 	Amount             resources.Vector
+	// Nodes is empty if it holds only quota.
+	Nodes []string
+	Stuck bool
 }

@@ -154,6 +154,30 @@ type Explanation struct {
 	LacksIn string   `json:"lacksIn,omitempty"`
 	Holders []Holder `json:"holders"`
 	Remedy  string   `json:"remedy,omitempty"`
+	// LacksOnNodes is the room that is short, whether or not quota is too.
+	LacksOnNodes Amounts  `json:"lacksOnNodes,omitempty"`
+	Bounds       []Bound  `json:"bounds,omitempty"`
+	Repairs      []Repair `json:"repairs,omitempty"`
+	// Ahead is the waiting work that would take the room or quota first.
+	Ahead        []Holder `json:"ahead,omitempty"`
+	AheadOmitted int      `json:"aheadOmitted,omitempty"`
+}
+
+// Bound is a maximum or a limit that is in the way.
+type Bound struct {
+	Queue string `json:"queue"`
+	// Holder is the user or group whose limit it is. Resource is left out for a count of applications.
+	Holder   string  `json:"holder,omitempty"`
+	Resource string  `json:"resource,omitempty"`
+	Missing  float64 `json:"missing"`
+	// Never means that only raising it helps.
+	Never bool `json:"never,omitempty"`
+}
+
+// Repair is a node that would do, but is "cordoned", "not ready" or "tainted KEY=VALUE:EFFECT".
+type Repair struct {
+	Node  string `json:"node"`
+	Fault string `json:"fault"`
 }
 
 // Holder is an application that has something another lacks.
@@ -161,4 +185,6 @@ type Holder struct {
 	Application string  `json:"application"`
 	Queue       string  `json:"queue,omitempty"`
 	Amount      Amounts `json:"amount"`
+	// Nodes is left out if it holds only quota.
+	Nodes []string `json:"nodes,omitempty"`
 }

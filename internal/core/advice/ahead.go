@@ -1,0 +1,147 @@
+package advice
+
+import (
+	"slices"
+
+	"github.com/berth/berth/internal/core/admission"
+	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/queues"
+)
+
+// rival is a class in line, and whether its queue's turn comes before the request's now.
+type rival struct {
+	admission.Class
+	goesFirst bool
+}
+
+func (q *inquiry) rivalsByOrder() (rivals []rival) {
+	for _, class := range q.admitter.Classes() {
+		rivals = append(rivals, rival{class, q.queueGoesFirst(class)})
+	}
+	return rivals
+}
+
+func (q *inquiry) leaf() *queues.Queue {
+	if q.request.IsAhead() {
+		return nil
+	}
+	return q.request.App.Queue()
+}
+
+// queueGoesFirst is false for the request's own line.
+func (q *inquiry) queueGoesFirst(class admission.Class) bool {
+	ours, theirs := q.leaf(), class.Leaf()
+	if ours == theirs || ours == nil || theirs == nil {
+		return ours != nil && theirs == nil
+	}
+	turns := queues.NewTurns(q.workloads.Ledger.Allocatable())
+	turns.Set(ours, q.request.Priority, uint64(q.request.Age))
+	turns.Set(theirs, class.Head().Priority, uint64(class.Head().Age))
+	return turns.Next() == theirs
+}
+
+// findAhead is called with the holders gone, which may change the order of
+// queues. Withdrawing work that partly runs frees quota, and may let others in.
+func (q *inquiry) findAhead(rivals []rival) {
+	for refunded := true; refunded; {
+		q.Ahead, refunded = q.mayGoFirst(rivals), false
+		for _, other := range q.Ahead {
+			if !other.App.Account.Used().IsZero() {
+				q.refund(other.App)
+				refunded = true
+			}
+		}
+	}
+}
+
+func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
+	// Until it has its quota and fits the nodes, it can keep nothing from anyone.
+	cannotReserve := len(q.Repairs)+len(q.Unplaced) > 0 || len(q.Bounds) > 0 && !q.Lacks.IsZero()
+	order, reservesPlan := q.admitter.Order(q.leaf()), q.reservesPlan()
+	for _, r := range rivals {
+		wantsNodes := q.wantsSameNodes(r.Class)
+		if !wantsNodes && !q.wantsSameQuota(r.Class) {
+			continue
+		}
+		inSameLine, queueGoesFirst := r.Leaf() == q.leaf(), r.goesFirst || q.queueGoesFirst(r.Class)
+		for other := range r.Requests() {
+			precedes := queueGoesFirst || inSameLine && order(other, q.request) < 0
+			// Room comes free piece by piece, and goes to whoever fits unless it is reserved.
+			mayGetThereFirst := wantsNodes && !reservesPlan || other == r.Head() && r.Keeps()
+			if !precedes && !cannotReserve && (!mayGetThereFirst || q.request.Outranks(other)) {
+				break
+			}
+			if other.App != q.request.App {
+				ahead = append(ahead, other)
+			}
+		}
+	}
+	return ahead
+}
+
+func (q *inquiry) reservesPlan() bool {
+	for n := range q.Plan.Taken {
+		if !q.view.Reserves(n) {
+			return false
+		}
+	}
+	return true
+}
+
+// wantsSameQuota reports whether a class would draw on a bound that the request is short under.
+func (q *inquiry) wantsSameQuota(class admission.Class) bool {
+	other, theirs := class.Head(), class.Refusal().Shortage
+	if class.FitsNoNodes() && !q.repairsNodeOf(other) {
+		return false
+	}
+	if theirs != nil && theirs.Never {
+		return slices.ContainsFunc(q.Bounds, func(b queues.Excess) bool {
+			return b.Queue == theirs.Queue && b.Resource == theirs.Resource && other.Demand().Get(b.Resource) <= b.Bound+b.Missing
+		})
+	}
+	if ours := q.view.Refusal().Shortage; ours != nil && ours.Kind == queues.SetAside && ours.Queue.Contains(other.App.Queue()) {
+		return true
+	}
+	return slices.ContainsFunc(q.Bounds, func(b queues.Excess) bool { return b.Counts(other.App.Account) })
+}
+
+// wantsSameNodes reports whether a class could take, or has reserved, room on the nodes of the plan.
+func (q *inquiry) wantsSameNodes(class admission.Class) bool {
+	other := class.Head()
+	canAfford := q.couldAfford(other)
+	if canAfford && (len(q.Unplaced) > 0 || q.repairsNodeOf(other)) {
+		return true
+	}
+	for n := range q.Plan.Taken {
+		if n.ReservedFor() == other {
+			return true
+		}
+		for _, b := range other.Wants().Batches {
+			if canAfford && !class.FitsNoNodes() && b.Shape.Request.FitsIn(n.Allocatable()) && b.Shape.Allows(n.Object) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// couldAfford reports whether another request would have its quota, with the request's bounds raised.
+func (q *inquiry) couldAfford(other *workload.Request) bool {
+	for _, theirs := range other.App.Account.Excesses(other.Demand()) {
+		isRaised := func(b queues.Excess) bool {
+			return b.Queue == theirs.Queue && b.Resource == theirs.Resource && b.Missing >= theirs.Missing
+		}
+		if !slices.ContainsFunc(q.Bounds, isRaised) {
+			return false
+		}
+	}
+	return true
+}
+
+// repairsNodeOf reports whether another request could use a node that the advice repairs.
+func (q *inquiry) repairsNodeOf(other *workload.Request) bool {
+	return slices.ContainsFunc(q.Repairs, func(repair Repair) bool {
+		node := mended(q.workloads.Ledger.Node(repair.Node).Object, taints)
+		return slices.ContainsFunc(other.Placeholders, func(ph *workload.Placeholder) bool { return ph.Shape.Allows(node) })
+	})
+}
