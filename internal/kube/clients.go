@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
@@ -24,7 +23,6 @@ const writeTimeout = 30 * time.Second
 // burst of them delays neither a list nor a look at the Lease.
 type clients struct {
 	core, writes, events coreclient.CoreV1Interface
-	batch                batchclient.BatchV1Interface
 	policy               policyclient.PolicyV1Interface
 	scheduling           schedulingclient.SchedulingV1Interface
 	coordination         coordinationclient.CoordinationV1Interface
@@ -40,7 +38,7 @@ func newClients(base *rest.Config, qps float32, burst int) (clients, error) {
 		writes.QPS, writes.Burst = qps, burst
 	}
 	var c clients
-	var errs [8]error
+	var errs [7]error
 	c.core, errs[0] = coreclient.NewForConfig(reads)
 	c.writes, errs[1] = coreclient.NewForConfig(writes)
 	c.events, errs[2] = coreclient.NewForConfig(events)
@@ -48,7 +46,6 @@ func newClients(base *rest.Config, qps float32, burst int) (clients, error) {
 	c.scheduling, errs[4] = schedulingclient.NewForConfig(reads)
 	c.coordination, errs[5] = coordinationclient.NewForConfig(reads)
 	c.dynamic, errs[6] = dynamic.NewForConfig(reads)
-	c.batch, errs[7] = batchclient.NewForConfig(reads)
 	return c, cmp.Or(errs[:]...)
 }
 

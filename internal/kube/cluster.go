@@ -49,7 +49,6 @@ func newCluster(s *Service) cluster {
 		c.queueFile, c.namespaces, c.nodes, c.owners, c.pods,
 		newMirror(s, priorityClassKind(s.clients)),
 		newMirror(s, budgetKind(s.clients)),
-		newMirror(s, jobKind(s.clients, s.options.Log)),
 		newMirror(s, daemonSetKind(s.clients.dynamic, s.options.Log)),
 	}
 	for _, k := range podGroupKinds(s.clients.dynamic, s.options.Log) {

@@ -35,7 +35,7 @@ type owners struct {
 }
 
 type ownerWatch struct {
-	*mirror[*unstructured.Unstructured, *infer.Owner]
+	*mirror[*unstructured.Unstructured, ownerRecord]
 	workload *infer.Kind
 	client   dynamic.NamespaceableResourceInterface
 
@@ -47,21 +47,39 @@ type ownerWatch struct {
 	refusal string
 }
 
+type ownerRecord struct {
+	*infer.Owner
+	// job is set for a Job, whose retries decide whether its pods may borrow.
+	job *engine.Job
+}
+
+func (t *term) setOwner(_ types.NamespacedName, owner ownerRecord) {
+	if t.tracker.SetOwner(owner.Owner); owner.job != nil {
+		t.engine.SetJob(*owner.job)
+	}
+}
+
+func (t *term) deleteOwner(_ types.NamespacedName, owner ownerRecord) {
+	if t.tracker.DeleteOwner(owner.Owner); owner.job != nil {
+		t.engine.DeleteJob(owner.job.UID)
+	}
+}
+
 func newOwners(s *Service) *owners {
 	o := &owners{service: s, kinds: s.options.Inference.Kinds.WithBuiltIn()}
 	for _, k := range o.kinds {
 		w := &ownerWatch{workload: k, client: s.clients.dynamic.Resource(k.Resource), wanted: make(chan struct{})}
 		w.want = sync.OnceFunc(func() { close(w.wanted) })
-		w.mirror = newMirror(s, kind[*unstructured.Unstructured, *infer.Owner]{
+		w.mirror = newMirror(s, kind[*unstructured.Unstructured, ownerRecord]{
 			name:   k.Resource.GroupResource().String(),
 			source: source{list: w.list, watch: w.watch},
-			read: func(object *unstructured.Unstructured) *infer.Owner {
+			read: func(object *unstructured.Unstructured) ownerRecord {
 				owner := k.Read(object)
 				o.want(owner.Parent.GroupKind)
-				return owner
+				return ownerRecord{owner, readJob(object)}
 			},
-			set:      func(t *term, _ types.NamespacedName, owner *infer.Owner) { t.tracker.SetOwner(owner) },
-			remove:   func(t *term, _ types.NamespacedName, owner *infer.Owner) { t.tracker.DeleteOwner(owner) },
+			set:      (*term).setOwner,
+			remove:   (*term).deleteOwner,
 			complete: w.completeList,
 		})
 		o.watches = append(o.watches, w)

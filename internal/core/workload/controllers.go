@@ -89,6 +89,8 @@ func (c *Controllers) Replaces(p *Pod) bool {
 		return false
 	case p.Borrowing == model.AsksToBorrow:
 		return true
+	case !p.EndsAt().IsZero():
+		return false // starting over could take its workload past the deadline
 	case p.Controller.Kind != "Job":
 		return p.IsService()
 	}
