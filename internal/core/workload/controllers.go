@@ -46,6 +46,8 @@ type Recall struct {
 	At time.Time `json:"at"`
 	// Age is the place in line that the replacements of its pods take.
 	Age model.Age `json:"age,string"`
+	// Replaced is set once one of those has started. Later pods wait their own turn.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 func newControllers(set *Set) *Controllers {
@@ -115,7 +117,7 @@ func (c *Controllers) CanRememberMore() bool { return len(c.recalls) < maxRecall
 func (c *Controllers) NoteRecall(record *model.Pod, age model.Age) {
 	recall, known := c.recalls[controllerOf(record)]
 	if !known || age < recall.Age {
-		c.Remember(Recall{controllerOf(record), c.set.Clock.Now().UTC().Truncate(time.Second), age})
+		c.Remember(Recall{ControllerKey: controllerOf(record), At: c.set.Clock.Now().UTC().Truncate(time.Second), Age: age})
 		c.Changed = true
 	}
 }
@@ -147,12 +149,25 @@ func (c *Controllers) forgetEnded() {
 	}
 }
 
+// owesPlaceTo returns the recall, if any, whose place in line the pod may take.
+func (c *Controllers) owesPlaceTo(p *Pod) (Recall, bool) {
+	recall, recalled := c.recalls[controllerOf(p.Pod.Pod)]
+	cameInTime := !p.Created.Before(recall.At) && p.Created.Before(recall.At.Add(replacedWithin))
+	return recall, recalled && !recall.Replaced && cameInTime && !p.Terminating
+}
+
 // placeInLine gives the replacement of a recalled pod the place that it had, so
 // that borrowing costs no turn.
 func (c *Controllers) placeInLine(p *Pod) model.Age {
-	recall, recalled := c.recalls[controllerOf(p.Pod.Pod)]
-	if recalled && !p.Created.Before(recall.At) && p.Created.Before(recall.At.Add(replacedWithin)) {
+	if recall, owed := c.owesPlaceTo(p); owed {
 		return min(p.Age, recall.Age)
 	}
 	return p.Age
+}
+
+func (c *Controllers) podBound(p *Pod) {
+	if recall, owed := c.owesPlaceTo(p); owed {
+		recall.Replaced = true
+		c.recalls[recall.ControllerKey], c.Changed = recall, true
+	}
 }

@@ -167,6 +167,7 @@ func (s *Set) occupy(p *Pod) {
 	p.book()
 	if p.App != nil {
 		p.App.noteBound(p)
+		s.Controllers.podBound(p)
 	}
 	if p.RequiredNode == "" {
 		if s.running[p.Priority]++; s.running[p.Priority] == 1 {
