@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 		isTrue = p.unscheduled != "" && p.message == notForRoom
 	case says("draining") || says("does not exist"):
 		isTrue = w.isTurnedAway(j)
+	case says("backing off: it timed out"): // for a moment after each timeout
+		isTrue = cmp.Or(j.onTimeout, "retry") == "retry" && w.now >= j.earliestTimeout()
 	case says("members exist"):
 		isTrue = w.lacksMembers(j)
 	case says("set aside"):
