@@ -3,6 +3,7 @@ package gang
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ const (
 	degradedTimeoutKey = "berth.dev/degraded-timeout"
 	topologyKey        = "berth.dev/topology"
 	preferTopologyKey  = "berth.dev/prefer-topology"
+	mixModelsKey       = "berth.dev/mix-models"
 )
 
 // berthValue reads a key that means nothing when it is empty.
@@ -54,8 +56,9 @@ func berthPolicy(pod *v1.Pod) (Policy, error) {
 	prefer, preferFault := parseOptional(berthValue(pod, preferTopologyKey), parseNodeLabels)
 	ready, readyFault := parseOptional(berthValue(pod, readyTimeoutKey), parseTimeout)
 	degraded, degradedFault := parseOptional(berthValue(pod, degradedTimeoutKey), parseTimeout)
-	policy := Policy{Timeout: timeout, OnTimeout: onTimeout, ReadyTimeout: ready, DegradedTimeout: degraded, Topology: topology, PreferTopology: prefer}
-	return policy, cmp.Or(timeoutFault, onTimeoutFault, readyFault, degradedFault, topologyFault, preferFault)
+	mix, mixFault := parseOptional(berthValue(pod, mixModelsKey), parseFlag)
+	policy := Policy{Timeout: timeout, OnTimeout: onTimeout, ReadyTimeout: ready, DegradedTimeout: degraded, Topology: topology, PreferTopology: prefer, MixModels: mix}
+	return policy, cmp.Or(timeoutFault, onTimeoutFault, readyFault, degradedFault, topologyFault, preferFault, mixFault)
 }
 
 func parseOptional[T any](v value, parse func(string) (T, error)) (T, error) {
@@ -85,6 +88,14 @@ func parseOnTimeout(text string) (OnTimeout, error) {
 		}
 	}
 	return 0, fmt.Errorf("%s is not retry, fail or run", quote(text))
+}
+
+func parseFlag(text string) (bool, error) {
+	flag, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%s is not true or false", quote(text))
+	}
+	return flag, nil
 }
 
 func parseNodeLabel(text string) (string, error) {

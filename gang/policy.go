@@ -44,6 +44,8 @@ type Policy struct {
 	Topology string
 	// PreferTopology is node labels to try in the same way, narrowest first.
 	PreferTopology []string
+	// MixModels lets the members of one group run on different models.
+	MixModels bool
 }
 
 // Or fills p's unset fields from fallback.
@@ -53,6 +55,7 @@ func (p Policy) Or(fallback Policy) Policy {
 	p.ReadyTimeout = cmp.Or(p.ReadyTimeout, fallback.ReadyTimeout)
 	p.DegradedTimeout = cmp.Or(p.DegradedTimeout, fallback.DegradedTimeout)
 	p.Topology = cmp.Or(p.Topology, fallback.Topology)
+	p.MixModels = p.MixModels || fallback.MixModels
 	if len(p.PreferTopology) == 0 {
 		p.PreferTopology = fallback.PreferTopology
 	}
@@ -61,7 +64,7 @@ func (p Policy) Or(fallback Policy) Policy {
 
 // Equal reports whether two policies say the same.
 func (p Policy) Equal(q Policy) bool {
-	return p.Timeout == q.Timeout && p.OnTimeout == q.OnTimeout &&
+	return p.Timeout == q.Timeout && p.OnTimeout == q.OnTimeout && p.MixModels == q.MixModels &&
 		p.ReadyTimeout == q.ReadyTimeout && p.DegradedTimeout == q.DegradedTimeout &&
 		p.Topology == q.Topology && slices.Equal(p.PreferTopology, q.PreferTopology)
 }

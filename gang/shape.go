@@ -17,6 +17,8 @@ type Shape struct {
 	key   string
 	nodes *nodeRules // nil if any node will do
 	peers *peerRules // nil if other pods do not matter
+	// within narrows the nodes further, unless it is nil.
+	within func(*v1.Node) bool
 }
 
 // ShapeOf returns a pod's shape.
@@ -49,6 +51,14 @@ func (s *Shape) WithRequest(request resources.Vector) *Shape {
 	return newShape(request, s.nodes, s.peers)
 }
 
+// Within returns a shape for planning that allows only some of the nodes. The
+// name stands for them in its key.
+func (s *Shape) Within(name string, nodes func(*v1.Node) bool) *Shape {
+	narrow := *s
+	narrow.key, narrow.within = s.key+name, nodes
+	return &narrow
+}
+
 // SameNodes reports whether two shapes have equal node constraints.
 func (s *Shape) SameNodes(other *Shape) bool { return s.nodes.identity() == other.nodes.identity() }
 
@@ -64,7 +74,7 @@ func (s *Shape) Allows(node *v1.Node) bool {
 			return false
 		}
 	}
-	return s.nodes == nil || s.nodes.selects(node)
+	return (s.within == nil || s.within(node)) && (s.nodes == nil || s.nodes.selects(node))
 }
 
 // discouragement weighs a PreferNoSchedule taint like the strongest preference.

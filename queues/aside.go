@@ -23,20 +23,24 @@ func (s *Shortage) Limit() (Limit, bool) {
 type Aside struct{ kept map[Limit]waiter }
 
 type waiter struct {
+	// account is nil if only models are kept, which takes no place under maxapplications.
 	account *Account
 	request resources.Vector
 }
 
-// Keep sets a request aside under a limit, unless another already is. It reports whether it did.
+// Keep sets a request aside under a limit, as KeepFirst does. It reports whether it kept any of it.
 func (s *Aside) Keep(limit Limit, account *Account, request resources.Vector) bool {
 	if s.kept == nil {
 		s.kept = map[Limit]waiter{}
 	}
-	_, taken := s.kept[limit]
-	if !taken {
-		s.kept[limit] = waiter{account, request}
+	first := s.kept[limit]
+	if first.account == nil && (request.IsZero() || !request.Plain().IsZero()) {
+		first.account = account
 	}
-	return !taken
+	first.request = KeepFirst(first.request, request)
+	changed := first.account != s.kept[limit].account || !first.request.Equal(s.kept[limit].request)
+	s.kept[limit] = first
+	return changed
 }
 
 // Check returns nil if the account's limits have room for request beside what is kept.
@@ -63,8 +67,10 @@ func (s *Aside) check(name Limit, u usage, bounds *limit, a *Account, request re
 		return nil
 	}
 	short := Shortage{Queue: name.queue, Kind: SetAside, holder: name.holder}
-	u.add(first.request, 1-first.account.running())
-	if a != first.account && a.used.IsZero() && u.isFull(bounds.MaxApplications) {
+	if u.add(first.request, 0); first.account != nil {
+		u.running += 1 - first.account.running()
+	}
+	if first.account != nil && a != first.account && a.used.IsZero() && u.isFull(bounds.MaxApplications) {
 		return &short
 	}
 	if short = bounds.Max.shortage(short, u.used, request); short.Kind != 0 {

@@ -35,6 +35,7 @@ type Config struct {
 	rules      []*rule
 	preemption bool
 	nodeSort   NodeSort
+	models     resources.Models
 	warnings   []string
 	packed     []byte // the file, as Save writes it
 }
@@ -178,17 +179,20 @@ func (r *reader) config(file value) *Config {
 }
 
 func (r *reader) partition(v value) *Config {
-	fields := r.object(v, "name", "queues", "placementrules", "limits", "nodesortpolicy", "preemption", "usergroupresolver")
+	fields := r.object(v, "name", "queues", "placementrules", "limits", "nodesortpolicy", "preemption", "usergroupresolver", "models")
 	preemption := r.object(fields["preemption"], "enabled", "quotapreemptionenabled")
 	r.flag(preemption["quotapreemptionenabled"], false)
 	r.ignore(preemption["quotapreemptionenabled"], "lowering a max evicts nothing")
 	r.object(fields["usergroupresolver"], "type")
 	r.ignore(fields["usergroupresolver"], "a user's groups come with the pod")
 
+	models := r.models(fields["models"])
+	r.shortNames = models.ShortNames
 	root := r.root(v.get("queues"))
 	root.Limits = r.limits(fields["limits"], root.Limits)
 	config := &Config{
 		root:       root,
+		models:     models,
 		rules:      r.rules(fields["placementrules"], root),
 		preemption: r.flag(preemption["enabled"], true),
 		nodeSort:   r.nodeSort(fields["nodesortpolicy"]),
@@ -208,7 +212,9 @@ func (r *reader) nodeSort(v value) NodeSort {
 		if err != nil || weight < 0 || math.IsNaN(weight) || math.IsInf(weight, 0) {
 			r.fault(entry, "%s is not a number of 0 or more", quote(text))
 		}
-		weights[name] = weight
+		if weights[name] = weight; resources.HasModel(name) {
+			r.ignore(entry, "a node has only one model; weigh the plain resource")
+		}
 	}
 	if policy == NodePolicyUnset {
 		r.ignore(fields["resourceweights"], "nodesortpolicy has no type")

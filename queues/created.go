@@ -35,7 +35,7 @@ type creator struct {
 // SetNamespace applies a namespace's annotations to the queues created for it.
 // While they are malformed the last good ones hold, and Place gives the fault.
 func (t *Tree) SetNamespace(name string, annotations map[string]string) {
-	if len(t.createdFor[name]) == 0 {
+	if t.noteModelsOf(name, annotations); len(t.createdFor[name]) == 0 {
 		return
 	}
 	annotated, err := readNamespace(name, annotations)

@@ -112,15 +112,19 @@ func (r *reader) byResource(v value) iter.Seq2[resources.Name, value] {
 }
 
 func (r *reader) resourceName(entry value) resources.Name {
+	plain, model, byModel := strings.Cut(entry.key, "@")
 	switch {
-	case entry.key == "vcore":
-		return v1.ResourceCPU
-	case !resourceSyntax.MatchString(entry.key):
+	case plain == "vcore":
+		plain = string(v1.ResourceCPU)
+	case !resourceSyntax.MatchString(plain):
 		r.fault(entry, "is not a resource name")
-	case !requestable.MatchString(entry.key):
+	case !requestable.MatchString(plain):
 		r.warn(entry, "has no effect: no pod can request it; use vcore, memory, pods or a full name such as nvidia.com/gpu")
 	}
-	return resources.Name(entry.key)
+	if byModel {
+		return r.onModel(entry, resources.Name(plain), model)
+	}
+	return resources.Name(plain)
 }
 
 var (
@@ -143,7 +147,7 @@ func (r *reader) amount(name resources.Name, v value) (int64, bool) {
 		return 0, false
 	}
 	amount := resources.Amount(name, parsed)
-	if name != v1.ResourceCPU && strings.HasSuffix(text, "m") {
+	if plain, _ := resources.SplitModel(name); plain != v1.ResourceCPU && strings.HasSuffix(text, "m") {
 		r.warn(v, "%s is read as %d: m means thousandths, and M millions", text, amount)
 	}
 	return amount, true

@@ -103,6 +103,8 @@ type reader struct {
 	// firstLine is how many lines of a ConfigMap come before the file.
 	firstLine int
 	queues    int
+	// shortNames are the partition's names for models.
+	shortNames map[string]string
 }
 
 func (r *reader) fault(v value, format string, args ...any) {

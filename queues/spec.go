@@ -212,6 +212,7 @@ func (r *reader) checkGuarantees(s *spec) map[resources.Name]int64 {
 	for _, b := range s.Guaranteed {
 		promised[b.Resource] = b.Amount
 	}
+	r.checkModelsPromised(s, promised)
 	return promised
 }
 

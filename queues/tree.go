@@ -13,6 +13,10 @@ type Tree struct {
 	accounts map[*Account]struct{}
 	// createdFor holds the queues that each namespace's applications created.
 	createdFor map[string]map[*Queue]struct{}
+	// boundModels is what the queues bound by model, and is nil when out of date.
+	// annotatedModels is the same for each namespace's annotations.
+	boundModels     namesByModel
+	annotatedModels map[string]namesByModel
 	// recovering keeps empty queues from Restore until Prune, since their
 	// applications may not have been adopted yet.
 	recovering bool
@@ -27,6 +31,8 @@ func NewTree(config *Config) *Tree {
 		byPath:     map[string]*Queue{rootPath: root},
 		accounts:   map[*Account]struct{}{},
 		createdFor: map[string]map[*Queue]struct{}{},
+
+		annotatedModels: map[string]namesByModel{},
 	}
 	t.Reload(config)
 	return t
@@ -44,7 +50,7 @@ func (t *Tree) NodeSort() NodeSort { return t.config.nodeSort }
 // Reload puts a configuration in force. Every account stays open in the same
 // Queue with the same charge; a queue that the file no longer has drains.
 func (t *Tree) Reload(config *Config) {
-	t.config, t.saved = config, ""
+	t.config, t.saved, t.boundModels = config, "", nil
 	t.root.walk(func(q *Queue) {
 		if q.origin == configured {
 			q.origin, q.access = removed, access{}

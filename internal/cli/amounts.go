@@ -10,6 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/internal/status/api"
 )
 
@@ -17,7 +18,7 @@ const none = "-"
 
 // formatAmount rounds bytes for the eye; -o json has them exactly.
 func formatAmount(resource string, amount float64) string {
-	name := v1.ResourceName(resource)
+	name, _ := resources.SplitModel(v1.ResourceName(resource))
 	if name != v1.ResourceMemory && name != v1.ResourceEphemeralStorage && !strings.HasPrefix(resource, v1.ResourceHugePagesPrefix) {
 		return strconv.FormatFloat(amount, 'f', -1, 64)
 	}

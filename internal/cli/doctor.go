@@ -77,9 +77,11 @@ func (c *Cluster) Diagnose(ctx context.Context, schedulerConfig string) Diagnosi
 	} else {
 		findings = append(findings, checkSchedulerConfig(text, replica.SchedulerNames)...)
 	}
-	findings = append(findings, checkQueueFile(c.configMap(ctx, queuesConfigMap)))
+	queueFile, err := c.configMap(ctx, queuesConfigMap)
+	findings = append(findings, checkQueueFile(queueFile, err))
 	if kube, err := c.Kubernetes(); err == nil { // The check above has reported any error.
 		findings = append(findings, checkLimitRanges(ctx, kube, c.BerthNamespace), checkDeviceClasses(ctx, kube))
+		findings = append(findings, checkModels(ctx, kube, queueFile)...)
 	}
 	return Diagnosis{findings}
 }

@@ -52,3 +52,17 @@ func TestClusterChecks(t *testing.T) {
 		}
 	}
 }
+
+func TestDoctorWarnsOfAModelThatNoNodeHas(t *testing.T) {
+	kube := fake.NewClientset(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1", Labels: map[string]string{"nvidia.com/gpu.product": "NVIDIA-H100"}}})
+	for name, want := range map[string]string{
+		"nvidia.com/gpu":             "[]",
+		"nvidia.com/gpu@NVIDIA-H100": "models ok",
+		"nvidia.com/gpu@H100":        "models warning no node has the model of nvidia.com/gpu@H100; the nodes have NVIDIA-H100",
+	} {
+		file := &v1.ConfigMap{Data: map[string]string{"queues.yaml": "partitions: [{queues: [{name: a, resources: {max: {" + name + ": 1}}}]}]"}}
+		if got := fmt.Sprint(checkModels(t.Context(), kube, file)); !strings.Contains(got, want) {
+			t.Errorf("for %s got %s, want %s", name, got, want)
+		}
+	}
+}

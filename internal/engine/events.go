@@ -98,7 +98,10 @@ func (e *Engine) SetNamespace(name string, annotations map[string]string) {
 }
 
 // RestoreQueues brings back the tree that SaveQueues stored.
-func (e *Engine) RestoreQueues(saved string) error { return e.checkpoint.RestoreQueues(saved) }
+func (e *Engine) RestoreQueues(saved string) error {
+	defer e.queuesChanged()
+	return e.checkpoint.RestoreQueues(saved)
+}
 
 // RestoreRecalls brings back what SaveRecalls stored.
 func (e *Engine) RestoreRecalls(saved string) error { return e.checkpoint.RestoreRecalls(saved) }
@@ -110,6 +113,7 @@ func (e *Engine) SetQueues(config *queues.Config) {
 }
 
 func (c *core) queuesChanged() {
+	c.env.Ledger.SetModels(c.workloads.Queues.Tree.Models())
 	c.admitter.QueuesChanged()
 	c.workloads.Queues.Changed()
 }

@@ -41,6 +41,9 @@ func (w *world) setNode(name string, options settings) {
 			n.Labels[key] = options[key]
 		}
 	}
+	if options.has("model") {
+		n.Labels[modelLabel] = options["model"]
+	}
 	n.Spec.Unschedulable, n.Spec.Taints = options["is"] == "cordoned", nil
 	if options["is"] == "unreachable" {
 		n.Spec.Taints = []v1.Taint{{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoSchedule}}
@@ -103,7 +106,7 @@ func changePod(p *v1.Pod, options settings) {
 			p.Labels["berth.dev/min-members"] = value
 		case "podgroup":
 			p.Labels["scheduling.x-k8s.io/pod-group"] = value
-		case "borrow", "timeout", "on-timeout", "ready-timeout", "degraded-timeout", "topology", "prefer-topology":
+		case "borrow", "timeout", "on-timeout", "ready-timeout", "degraded-timeout", "topology", "prefer-topology", "mix-models":
 			p.Annotations["berth.dev/"+key] = value
 		case "group":
 			p.Annotations["berth.dev/task-group"] = value
@@ -123,6 +126,8 @@ func changePod(p *v1.Pod, options settings) {
 			p.Spec.NodeName = value
 		case "rack":
 			p.Spec.NodeSelector = map[string]string{"rack": value}
+		case "models":
+			acceptModels(p, strings.Split(value, ","))
 		case "account":
 			p.Spec.ServiceAccountName = value
 		case "class":
@@ -158,6 +163,21 @@ func taskGroups(short string) string {
 		groups = append(groups, fmt.Sprintf(`{"name":%q,"minMember":%s,"minResource":{"cpu":%q}}`, name, count, cpu))
 	}
 	return "[" + strings.Join(groups, ",") + "]"
+}
+
+const modelLabel = "nvidia.com/gpu.product"
+
+// acceptModels has a pod require one of some models, and prefer them in the order given.
+func acceptModels(p *v1.Pod, models []string) {
+	oneOf := func(models ...string) v1.NodeSelectorTerm {
+		return v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{{Key: modelLabel, Operator: v1.NodeSelectorOpIn, Values: models}}}
+	}
+	affinity := &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{oneOf(models...)}}}
+	for i, model := range models {
+		term := v1.PreferredSchedulingTerm{Weight: int32(len(models) - i), Preference: oneOf(model)}
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution, term)
+	}
+	p.Spec.Affinity = &v1.Affinity{NodeAffinity: affinity}
 }
 
 func pinTo(p *v1.Pod, node string) {

@@ -102,6 +102,10 @@ func (w *world) command(verb, rest string) {
 		w.printBooks()
 	case "list":
 		w.printWorkloads(options)
+	case "models":
+		for _, q := range w.engine.Snapshot().Queues[1:] {
+			w.printf("| %s used [%s] waiting [%s] set aside [%s]", q.Path, q.Used.ByModel(), q.Waiting.ByModel(), q.SetAside)
+		}
 	case "health":
 		s := w.engine.Snapshot()
 		w.printf("undecided=%d bypassed=%d", s.UndecidedPods, s.Counters.Bypasses)

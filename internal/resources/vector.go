@@ -57,7 +57,7 @@ func FromList(list v1.ResourceList) Vector {
 // Amount converts a quantity to the unit that a Vector keeps for the resource.
 func Amount(name Name, quantity resource.Quantity) int64 {
 	scale := resource.Scale(0)
-	if name == v1.ResourceCPU {
+	if plain, _ := SplitModel(name); plain == v1.ResourceCPU {
 		scale = resource.Milli
 	}
 	// Half the ceiling keeps one absurd request from saturating a sum, which
@@ -70,7 +70,7 @@ func Amount(name Name, quantity resource.Quantity) int64 {
 
 // Quantity is the inverse of Amount.
 func Quantity(name Name, amount int64) resource.Quantity {
-	switch {
+	switch name, _ = SplitModel(name); {
 	case name == v1.ResourceCPU:
 		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
 	case IsExtended(name) || name == v1.ResourcePods || amount%1024 != 0 || amount%1_000_000 == 0 && amount%(1<<20) != 0:

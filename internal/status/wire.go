@@ -20,7 +20,7 @@ func convert[From, To any](items []From, one func(From) To) []To {
 }
 
 func baseUnits(name resources.Name, amount int64) float64 {
-	if name == v1.ResourceCPU {
+	if plain, _ := resources.SplitModel(name); plain == v1.ResourceCPU {
 		return float64(amount) / 1000
 	}
 	return float64(amount)

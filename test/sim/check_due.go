@@ -138,7 +138,7 @@ func (s victimSearch) fitsWithout(victims []*pod) bool {
 	for i, b := range bins {
 		bins[i].free = s.usable(b, workOn(victims, b.name))
 	}
-	return len(w.limitsInTheWay(s.job, s.needs, staying)) == 0 && !s.quotaIsKept() && w.hasRoom(s.job, s.needs, bins)
+	return len(w.limitsInTheWay(s.job, s.needs, staying)) == 0 && !s.quotaIsKept() && w.hasRoomAndModels(s.job, s.needs, bins, w.api.pods.values)
 }
 
 // usable is what the job may take of a node's room. None of a node that is held

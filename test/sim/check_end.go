@@ -96,7 +96,7 @@ func (w *world) checkWaiting(j *job) {
 // couldStart reports whether a job could go on if some pods were all that ran.
 func (w *world) couldStart(j *job, running []*pod) bool {
 	needs := nextNeeds(j, w.api.podsOf(j))
-	return w.mayAsk(j) && len(w.limitsInTheWay(j, needs, running)) == 0 && w.hasRoom(j, needs, w.binsBeside(running))
+	return w.mayAsk(j) && len(w.limitsInTheWay(j, needs, running)) == 0 && w.hasRoomAndModels(j, needs, w.binsBeside(running), running)
 }
 
 // mayAsk reports whether room and quota are all that a job could lack.
@@ -144,6 +144,10 @@ func (w *world) binsBeside(running []*pod) []bin {
 }
 
 func (w *world) hasRoom(j *job, needs []need, bins []bin) bool {
+	return slices.ContainsFunc(w.onModels(j, needs), func(way []need) bool { return w.packsFor(j, way, bins) })
+}
+
+func (w *world) packsFor(j *job, needs []need, bins []bin) bool {
 	pods := w.api.podsOf(j)
 	bins = where(bins, func(b bin) bool {
 		tenants := w.api.podsOn(b.name)

@@ -30,7 +30,7 @@ func (f *queueFile) limitsOn(j *job) []limit {
 	var limits []limit
 	for _, q := range f.lineage(j.queue) {
 		for _, l := range q.limits(j.user) {
-			if l.max != (size{}) || l.apps > 0 {
+			if l.max != (size{}) || l.apps > 0 || !l.perUser && q.modelMax != (modelMax{}) {
 				limits = append(limits, l)
 			}
 		}
@@ -135,6 +135,7 @@ func (j *judge) keepsItsPlace(p *pod, l limit, s *step) bool {
 
 // squeeze notes that a job's charge has grown by no act of this Berth's.
 func (j *judge) squeeze(job *job) {
+	j.w.history.modelsSqueezed = j.w.now
 	for _, q := range j.w.api.queueFile().lineage(job.queue) {
 		for _, l := range q.limits(job.user) {
 			j.w.history.squeezed[l.limitKey] = j.w.now
@@ -147,6 +148,9 @@ func (j *judge) squeeze(job *job) {
 func (j *judge) noteLoweredLimits(file *queueFile) {
 	h := &j.w.history
 	for i := 0; h.queues != nil && i < len(file.queues); i++ {
+		if file.queues[i].modelMax != h.queues.queues[i].modelMax {
+			h.modelsSqueezed = j.w.now
+		}
 		old := h.queues.queues[i].limits("")
 		for k, l := range file.queues[i].limits("") {
 			if l.isLowerThan(old[k]) {

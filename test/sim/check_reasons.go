@@ -33,6 +33,9 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 		isTrue = w.lacksMembers(j)
 	case says("set aside"):
 		isTrue = len(w.waitingJobs()) > 1 && why.LacksIn != ""
+	case says("@"):
+		w.seen["model in a reason is verified"]++
+		isTrue = w.namesModelsTruly(j, needs, why)
 	case says("queue root"):
 		named := func(l limit) bool { return says("queue "+l.path) && l.perUser == says("user ") }
 		isTrue = slices.ContainsFunc(w.limitsInTheWay(j, needs, w.api.pods.values), named)

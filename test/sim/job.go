@@ -58,6 +58,8 @@ type spec struct {
 	oneRack    bool
 	preferRack bool
 
+	mixesModels bool
+
 	jitter, deadline, grace time.Duration
 	provisioning            time.Duration // from kube-scheduler's choice of a node to its bind call
 	hangs                   bool          // its pods stay Terminating until the cluster is repaired
@@ -156,7 +158,7 @@ func (j *job) String() string {
 		"priority", j.priority, "neverPreempts", j.neverPreempts, "timeout", j.timeout, "onTimeout", j.onTimeout, "protected", j.protected,
 		"node", j.node, "pool", j.pool, "volumeRack", j.volumeRack, "apart", j.apart, "oneRack", j.oneRack, "preferRack", j.preferRack,
 		"deadline", j.deadline, "controlled", j.controlled, "retries", j.retries, "driverDelay", j.driverDelay, "user", j.user,
-		"inferred", j.inferred, "degradedTimeout", j.degradedTimeout,
+		"mixesModels", j.mixesModels, "inferred", j.inferred, "degradedTimeout", j.degradedTimeout,
 		"usesPodGroup", j.usesPodGroup, "impostor", j.impostor, "hostPort", j.hostPort, "hangs", j.hangs, "grace", j.grace)
 }
 

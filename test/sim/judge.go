@@ -64,6 +64,8 @@ type history struct {
 	queues        *queueFile // the last that any Berth was told
 	// squeezed is when each limit may last have been passed by no act of Berth's.
 	squeezed map[limitKey]instant
+	// modelsSqueezed is the same for any model's maximum.
+	modelsSqueezed instant
 }
 
 func newHistory() history {
@@ -234,6 +236,7 @@ func (j *judge) review(effects []engine.Effect, snapshot engine.Snapshot) {
 	j.checkQuota(s, promises)
 	j.checkOwners(s)
 	j.checkDegraded(s)
+	j.checkModels(s)
 	j.checkTallies(s)
 	j.checkLedger(s)
 	j.checkRequiredNodes(s)

@@ -141,7 +141,9 @@ func (w *world) randomQueues() *queueFile {
 		}
 		file.queues = append(file.queues, q)
 	}
-	w.addRandomLimits(file)
+	if w.addRandomLimits(file); w.options.models {
+		w.addModelLimits(file)
+	}
 	return file
 }
 

@@ -17,6 +17,7 @@ type queueFile struct {
 type queue struct {
 	path              string
 	max, guaranteed   size
+	modelMax          modelMax
 	maxApps           int
 	perUser           size // each user's limit
 	appsPerUser       int
@@ -60,8 +61,8 @@ func (f *queueFile) text() string {
 	if f.lendingDisabled {
 		properties = " properties: {berth.dev/lending: disabled},"
 	}
-	return fmt.Sprintf(`{partitions: [{name: default, preemption: {enabled: %t}, queues: [{name: root, submitacl: "*",%s queues: [%s]}]}]}`,
-		f.preemption, properties, f.children("root"))
+	return fmt.Sprintf(`{partitions: [{name: default, preemption: {enabled: %t}, models: {label: %s}, queues: [{name: root, submitacl: "*",%s queues: [%s]}]}]}`,
+		f.preemption, poolLabel, properties, f.children("root"))
 }
 
 func (f *queueFile) children(parent string) string {
@@ -71,7 +72,7 @@ func (f *queueFile) children(parent string) string {
 		if !below || q.removed || strings.Contains(name, ".") {
 			continue
 		}
-		entry := fmt.Sprintf("name: %s, resources: {max: {%s}, guaranteed: {%s}}", name, amounts(q.max), amounts(q.guaranteed))
+		entry := fmt.Sprintf("name: %s, resources: {max: {%s}, guaranteed: {%s}}", name, amounts(q.max, q.modelMax.entries()...), amounts(q.guaranteed))
 		entry += q.policies()
 		if children := f.children(q.path); children != "" {
 			entry += ", queues: [" + children + "]"
@@ -102,8 +103,7 @@ func (q queue) policies() string {
 	return text
 }
 
-func amounts(s size) string {
-	var entries []string
+func amounts(s size, entries ...string) string {
 	if s.cpu > 0 {
 		entries = append(entries, fmt.Sprintf("vcore: %d", s.cpu))
 	}

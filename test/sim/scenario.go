@@ -12,12 +12,18 @@ import (
 // if it is odd, or else a contest. A calm follows, in which all that can run must
 // run, and a repair after which nothing may be left.
 func simulate(seed uint64, trace io.Writer) (*world, error) {
+	return simulateWith(seed, trace, func(*options) {})
+}
+
+// simulateWith is simulate with some options that no seed chooses.
+func simulateWith(seed uint64, trace io.Writer, choose func(*options)) (*world, error) {
 	w := newWorld(seed, trace)
 	w.stepLimit = 100_000
 	return w, w.play(func() {
 		w.audit.enabled = true
 		w.chooseOptions()
 		w.options.jobsRetry = seed >= loanSeeds
+		choose(&w.options)
 		switch {
 		case seed%2 == 1:
 			w.setUp()

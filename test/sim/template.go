@@ -72,6 +72,9 @@ func (j *job) annotations(r *role) map[string]string {
 	if j.oneRack {
 		annotations["berth.dev/topology"] = rackLabel
 	}
+	if j.mixesModels {
+		annotations["berth.dev/mix-models"] = "true"
+	}
 	if j.preferRack {
 		annotations["berth.dev/prefer-topology"] = rackLabel
 	}

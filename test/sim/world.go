@@ -47,6 +47,7 @@ type options struct {
 	skipsBackOff     bool
 	jobsRetry        bool // so they may borrow
 	skipsQuietSteps  bool // the judge reviews only steps that have effects
+	models           bool // queues bound the GPUs of each pool
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {

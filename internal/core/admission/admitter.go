@@ -35,7 +35,7 @@ type Admitter struct {
 	reservers, promised model.ByAge[*waiter]
 	// aside is the quota that the last pass kept for requests in line.
 	aside         map[*queues.Queue]resources.Vector
-	asideFor      map[*queues.Queue]*waiter
+	asideFor      map[*queues.Queue][]keptQuota
 	asideInLimits queues.Aside
 	// shown is the quota of the requests that autoscalers are shown.
 	shown map[*queues.Queue]resources.Vector
@@ -65,6 +65,7 @@ type waiter struct {
 	reservation
 	preemption
 	lending
+	choosing
 }
 
 // New returns an Admitter with nobody waiting.
@@ -157,5 +158,9 @@ func (a *Admitter) QueuesChanged() {
 // pass has already kept, by reservations and quota set aside, whatever those in
 // line are owed.
 func (a *Admitter) MayPass(r *workload.Request) bool {
-	return !r.IsGang() && !r.InLine && a.shortageOf(r) == nil
+	if r.IsGang() || r.InLine {
+		return false
+	}
+	r.Choose(nil) // its nodes will decide the model
+	return a.shortageOf(r) == nil
 }

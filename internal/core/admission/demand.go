@@ -22,6 +22,9 @@ func (t *turn) showDemand() {
 	}
 	waiters := t.class.waiters
 	for _, w := range waiters[:min(len(waiters), shownPerClass)] {
+		if w != t.waiter && !w.IsEvicting() {
+			w.Choose(t.waiter.Choice())
+		}
 		demand := w.Demand()
 		fits := w.Readiness != workload.Incomplete && w.App.Account.Check(demand, t.shown) == nil
 		if w.show(fits); !fits {
@@ -68,7 +71,10 @@ func (a *Admitter) ShouldGate(record *model.Pod) bool {
 	}
 	leaf := a.leafFor(record)
 	line := a.pending.lines[leaf]
-	return leaf != nil && line != nil && line.overQuota > 0
+	if leaf == nil || line == nil {
+		return false
+	}
+	return line.overQuota > 0 || a.Ledger.Models().Concern(record.Size) && line.lacksEveryModel(a.Ledger.Offers(record.Shape))
 }
 
 // leafFor returns nil for a pod that has no queue, or whose room is held.

@@ -33,6 +33,7 @@ func (a *Admitter) WakeRefused() (passDue bool) {
 func (a *Admitter) capacityChanged() {
 	for _, class := range a.pending.classes {
 		class.fitsCluster, class.packingFailed, class.head().look = unknown, false, lookEverywhere
+		clear(class.fitsUnder)
 		class.wake()
 	}
 }

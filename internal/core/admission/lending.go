@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -126,13 +125,11 @@ func (w *waiter) stillMayBorrow() bool {
 // aside, and reports whether it did.
 func (t *turn) borrowQuota() bool {
 	w, shortage := t.waiter, t.refusal.Shortage
-	lender := t.asideFor[shortage.Queue]
+	lender := t.keeperOf(shortage)
 	if shortage.Kind != queues.SetAside || !t.class.key.mayBorrow || lender == nil || !lender.lendsTo(w.Request) {
 		return false
 	}
-	othersAside := maps.Clone(t.aside)
-	maps.DeleteFunc(othersAside, func(q *queues.Queue, _ resources.Vector) bool { return t.asideFor[q] == lender })
-	if other := t.shortageBeside(w.Request, othersAside); other != nil {
+	if other := t.check(w.Request, w.Demand(), t.asideWithout(lender)); other != nil {
 		t.refusal.endsWith(other)
 		return false
 	}

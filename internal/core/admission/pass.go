@@ -16,8 +16,8 @@ type pass struct {
 	*Admitter
 	classes []*class
 	freed   []*ledger.Node
-	// gangAhead has the queues in which a gang that could start is waiting.
-	gangAhead map[*queues.Queue]bool
+	// gangAhead has the lanes in which a gang that could start is waiting.
+	gangAhead map[lane]bool
 	// stuck is the quota of the pods that are stuck terminating, once it is needed.
 	stuck    map[*queues.Account]resources.Vector
 	searches int
@@ -26,6 +26,14 @@ type pass struct {
 	firstHasLeft bool
 }
 
+// lane is the gangs of one queue that wait for the same models.
+type lane struct {
+	queue  *queues.Queue
+	models string
+}
+
+func (w *waiter) lane() lane { return lane{w.App.Queue(), w.modelsKey()} }
+
 // Pass gives room and quota to waiting requests in queue order. Those that have
 // to wait may reserve nodes, set quota aside or evict, so that what comes after
 // them in this pass, or through filter before the next, cannot starve them.
@@ -33,7 +41,7 @@ type pass struct {
 // Leaving out the classes that sleep changes nothing. None of them could start,
 // and none keeps anything from those behind it.
 func (a *Admitter) Pass() {
-	p := &pass{Admitter: a, freed: a.freed, gangAhead: map[*queues.Queue]bool{}}
+	p := &pass{Admitter: a, freed: a.freed, gangAhead: map[lane]bool{}}
 	a.passes++
 	a.freed, a.aside, a.asideFor, a.asideInLimits = nil, nil, nil, queues.Aside{}
 	orders, leaves := p.sortIntoLines(a.pending.takeAwake())

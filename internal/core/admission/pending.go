@@ -43,6 +43,8 @@ type line struct {
 	byAge model.ByAge[*waiter]
 	// overQuota counts the classes that wait for quota which may yet free.
 	overQuota int
+	// overModel is the same for each model's quota, which overQuota leaves out.
+	overModel map[string]int
 }
 
 type classKey struct {
@@ -53,7 +55,8 @@ type classKey struct {
 	shape    string
 	user     string
 	// app is set if the application's own state matters.
-	app *workload.App
+	app   *workload.App
+	group *workload.Group
 	// request is set if it is like no other, and then version follows its changes.
 	request *workload.Request
 	version uint64
@@ -91,6 +94,9 @@ type class struct {
 	// shown is the quota of its requests that autoscalers are shown.
 	shown       resources.Vector
 	fitsCluster answer
+	// under is the key of the choice of models to which that applies, and fitsUnder has the others.
+	under     string
+	fitsUnder map[string]answer
 	// packingFailed is set if there was room for enough pods, and yet no plan.
 	packingFailed bool
 
@@ -105,6 +111,9 @@ type keeps struct {
 	nodes, quota, place bool
 	// loans leave others more of its reserved nodes.
 	loans bool
+	// models are those on which it keeps them, and plain is set if its quota is not theirs alone.
+	models string
+	plain  bool
 }
 
 func newPendingQueue(clock *clock.Clock) *pendingQueue {
@@ -130,6 +139,9 @@ func (a *Admitter) classKeyOf(r *workload.Request) classKey {
 	dependsOnPeers := r.App.Gang != nil || r.Topology().IsSet() || r.HasOwnerPod()
 	if sortedByApp || dependsOnPeers {
 		key.app = r.App
+	}
+	if a.Ledger.Models() != nil {
+		key.group = r.Single.Group // which may be tied to a model
 	}
 	return key
 }
@@ -186,7 +198,7 @@ func (c *class) waitsOnApplicationCount() bool {
 func (q *pendingQueue) classFor(key classKey) *class {
 	if q.classes[key] == nil {
 		if q.lines[key.leaf] == nil {
-			q.lines[key.leaf] = &line{leaf: key.leaf, classes: map[*class]struct{}{}}
+			q.lines[key.leaf] = &line{leaf: key.leaf, classes: map[*class]struct{}{}, overModel: map[string]int{}}
 		}
 		q.created++
 		c := &class{key: key, serial: q.created, pending: q, line: q.lines[key.leaf]}
@@ -217,12 +229,8 @@ func (c *class) refuse(next Refusal) {
 			}
 		}
 	}
-	if last.Shortage != nil && !last.Shortage.Never {
-		c.line.overQuota--
-	}
-	if next.Shortage != nil && !next.Shortage.Never {
-		c.line.overQuota++
-	}
+	c.line.countShortages(last, -1)
+	c.line.countShortages(next, 1)
 	if c.refusal = next; !c.reworded && len(c.waiters) > 0 && !last.readsAs(next) {
 		c.reworded, q.reworded = true, append(q.reworded, c)
 	}

@@ -29,9 +29,11 @@ type protection struct {
 	// shortIn is the highest queue in which quota is set aside.
 	shortIn *queues.Queue
 	// shortOf are the limits under which it is.
-	shortOf  []queues.Limit
-	lapsesAt time.Time
-	lapses   int
+	shortOf []queues.Limit
+	// shortOfPlain is set if the quota that it last lacked was not a model's.
+	shortOfPlain bool
+	lapsesAt     time.Time
+	lapses       int
 	// lacked is what its reservation lacked when its patience began.
 	lacked float64
 }
@@ -68,6 +70,7 @@ func (w *waiter) extendProtection() {
 
 func (w *waiter) lapse() {
 	w.dropProtection()
+	w.noteLapse()
 	w.lapses++
 	w.NoReservationUntil = w.admitter.Clock.In(max(shortestPause, w.Timeout()/pauseDivisor))
 }
@@ -80,7 +83,7 @@ func (w *waiter) dropProtection() {
 	if w.IsEvicting() {
 		w.Touch() // it is ahead no longer
 	}
-	w.shortIn, w.shortOf, w.lapsesAt, w.EvictingUntil = nil, nil, time.Time{}, time.Time{}
+	w.shortIn, w.shortOf, w.shortOfPlain, w.lapsesAt, w.EvictingUntil = nil, nil, false, time.Time{}, time.Time{}
 }
 
 func (w *waiter) watchDeadlines() {
@@ -110,7 +113,10 @@ func (w *waiter) watchDeadlines() {
 
 // claimQuota notes where the request's quota is to be set aside from now on.
 func (w *waiter) claimQuota(shortage *queues.Shortage) {
-	if shortage.Kind == queues.OverMax && !w.IsEvicting() && w.mayProtect() {
+	w.shortOfPlain = !resources.HasModel(shortage.Resource)
+	// A model's maximum is met first, and may be above the plain resource's.
+	staysAbove := w.Choice() != nil && w.shortIn != nil && w.shortIn.Contains(shortage.Queue)
+	if shortage.Kind == queues.OverMax && !w.IsEvicting() && w.mayProtect() && !staysAbove {
 		w.shortIn = shortage.Queue
 	}
 	if limit, ok := shortage.Limit(); ok && !slices.Contains(w.shortOf, limit) && w.mayProtect() {
@@ -124,7 +130,7 @@ func (t *turn) setQuotaAside() {
 	w, a := t.waiter, t.Admitter
 	for _, limit := range w.shortOf {
 		w.beginPatience()
-		if kept := a.asideInLimits.Keep(limit, w.App.Account, w.Demand()); kept {
+		if kept := a.asideInLimits.Keep(limit, w.App.Account, w.claim()); kept {
 			t.keeps.quota = true
 		}
 	}
@@ -133,13 +139,52 @@ func (t *turn) setQuotaAside() {
 	}
 	w.beginPatience()
 	if a.aside == nil {
-		a.aside, a.asideFor = map[*queues.Queue]resources.Vector{}, map[*queues.Queue]*waiter{}
+		a.aside, a.asideFor = map[*queues.Queue]resources.Vector{}, map[*queues.Queue][]keptQuota{}
 	}
 	for q := w.App.Queue(); q != nil && w.shortIn.Contains(q); q = q.Parent() {
-		if _, taken := a.aside[q]; !taken {
-			a.aside[q], a.asideFor[q], t.keeps.quota = w.Demand(), w, true
+		if kept := queues.KeepFirst(a.aside[q], w.claim()); !kept.Equal(a.aside[q]) {
+			a.asideFor[q] = append(a.asideFor[q], keptQuota{w, kept.Sub(a.aside[q])})
+			a.aside[q], t.keeps.quota = kept, true
 		}
 	}
+}
+
+// keptQuota is one request's part of what is set aside in a queue.
+type keptQuota struct {
+	waiter *waiter
+	amount resources.Vector
+}
+
+// keeperOf returns the request for which the quota that is short is set aside, or nil.
+func (a *Admitter) keeperOf(shortage *queues.Shortage) *waiter {
+	for _, kept := range a.asideFor[shortage.Queue] {
+		if kept.amount.Get(shortage.Resource) > 0 {
+			return kept.waiter
+		}
+	}
+	return nil
+}
+
+// asideWithout returns what is set aside for all but one request.
+func (a *Admitter) asideWithout(w *waiter) map[*queues.Queue]resources.Vector {
+	others := map[*queues.Queue]resources.Vector{}
+	for q, parts := range a.asideFor {
+		for _, kept := range parts {
+			if kept.waiter != w {
+				others[q] = others[q].Add(kept.amount)
+			}
+		}
+	}
+	return others
+}
+
+// claim returns the quota to set aside. A request that has lacked only a model's
+// keeps nothing else, so that it does not delay the work for other models.
+func (w *waiter) claim() resources.Vector {
+	if w.shortOfPlain || w.IsEvicting() || w.Choice() == nil {
+		return w.Demand()
+	}
+	return w.Demand().ByModel()
 }
 
 // needsStuckQuota reports whether a request would still lack quota once every
@@ -156,15 +201,21 @@ func (p *pass) needsStuckQuota(w *waiter) bool {
 	return len(p.stuck) > 0 && !w.App.Account.FitsBeside(p.stuck, w.Demand())
 }
 
-// shortageOf counts what is set aside as taken. None is kept
-// from the pod of an owner that runs by itself: it may be the owner's quota that
-// is awaited, and the owner cannot end until its pods have run.
+// shortageOf names a model if one is short: quota that frees there frees under the plain resource too.
 func (a *Admitter) shortageOf(r *workload.Request) *queues.Shortage {
-	return a.shortageBeside(r, a.aside)
+	demand := r.Demand()
+	shortage := a.check(r, demand, a.aside)
+	if shortage == nil || shortage.Never || r.Choice() == nil {
+		return shortage
+	}
+	return cmp.Or(a.modelShortage(r, demand), shortage)
 }
 
-func (a *Admitter) shortageBeside(r *workload.Request, aside map[*queues.Queue]resources.Vector) *queues.Shortage {
-	account, demand := r.App.Account, r.Demand()
+// check counts what is set aside as taken. None is kept
+// from the pod of an owner that runs by itself: it may be the owner's quota that
+// is awaited, and the owner cannot end until its pods have run.
+func (a *Admitter) check(r *workload.Request, demand resources.Vector, aside map[*queues.Queue]resources.Vector) *queues.Shortage {
+	account := r.App.Account
 	if r.HasOwnerPod() && r.App.Bound == 1 {
 		return account.Check(demand, nil)
 	}

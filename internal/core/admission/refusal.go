@@ -35,7 +35,11 @@ const (
 type Refusal struct {
 	Cause    Cause
 	Shortage *queues.Shortage
-	hints    []hint
+	// Shortages and Models are set for a request that is counted by model: the
+	// quota that it lacks under each choice, and the models on which it has quota.
+	Shortages []*queues.Shortage
+	Models    []string
+	hints     []hint
 }
 
 type eventKind uint8
@@ -92,10 +96,17 @@ func (r *Refusal) endsWithAnyChangeIn(q *queues.Queue) {
 
 // readsAs reports whether two refusals would be worded the same.
 func (r *Refusal) readsAs(other Refusal) bool {
+	if !slices.Equal(r.Models, other.Models) || !slices.EqualFunc(r.Shortages, other.Shortages, readAlike) {
+		return false
+	}
 	if r.Shortage == nil || other.Shortage == nil {
 		return r.Cause == other.Cause
 	}
-	a, b := *r.Shortage, *other.Shortage
+	return readAlike(r.Shortage, other.Shortage)
+}
+
+func readAlike(x, y *queues.Shortage) bool {
+	a, b := *x, *y
 	a.Missing, b.Missing = 0, 0
 	return a == b
 }

@@ -127,7 +127,7 @@ func (v View) reshape(placeholders []*workload.Placeholder, shape *gang.Shape) {
 
 // resize books a placeholder's new shape, on its node if it can.
 func (v View) resize(ph *workload.Placeholder) bool {
-	r, growth := v.request, ph.Size().Beyond(ph.Charged())
+	r, growth := v.request, ph.SizeOn(ph.Model()).Beyond(ph.Charged())
 	if !ph.IsHeld() {
 		if !ph.Charged().IsZero() && growth.IsZero() {
 			ph.Charge()
@@ -138,13 +138,13 @@ func (v View) resize(ph *workload.Placeholder) bool {
 	if r.IsGang() {
 		unpaid = growth.Beyond(r.App.Gang.Padding())
 	}
-	if r.App.Account.Check(unpaid, nil) != nil {
+	if r.App.Account.Check(unpaid, nil) != nil || !ph.MayMoveTo(ph.Node()) {
 		return false
 	}
 	if ph.Pod != nil {
 		ph.Pod.Delete()
 	}
-	if n := ph.Node(); ph.Shape.Allows(n.Object) && growth.FitsIn(v.Room(n)) {
+	if n := ph.Node(); ph.Shape.Allows(n.Object) && growth.Plain().FitsIn(v.Room(n)) {
 		ph.Hold(n)
 		return true
 	}

@@ -24,6 +24,9 @@ type turn struct {
 
 // take reports whether a request of the class has left the line.
 func (t *turn) take() (left bool) {
+	if left = t.chooseModels(); left {
+		return true
+	}
 	if t.checkQuota(); t.refusal.Shortage != nil {
 		left = t.goWithoutQuota()
 	} else if left = t.checkRoom(); !left {
@@ -31,6 +34,9 @@ func (t *turn) take() (left bool) {
 	}
 	t.keeps.nodes, t.keeps.role = len(t.waiter.reserved) > 0, t.waiter.role
 	t.keeps.loans = !left && len(t.waiter.Loans()) > 0
+	if t.keeps != (keeps{}) && t.waiter.Choice() != nil {
+		t.keeps.models, t.keeps.plain = t.waiter.modelsKey(), t.waiter.shortOfPlain
+	}
 	return left
 }
 
@@ -47,8 +53,12 @@ func (t *turn) goWithoutQuota() (left bool) {
 	return false
 }
 
-// checkQuota also picks the request that speaks for the class.
+// checkQuota also picks the request that speaks for the class, unless the turn has one.
 func (t *turn) checkQuota() {
+	if t.waiter != nil {
+		t.refusal.Shortage = t.shortageOf(t.waiter.Request)
+		return
+	}
 	waiters := t.class.waiters
 	t.waiter = waiters[0]
 	shortage := t.shortageOf(t.waiter.Request)
@@ -65,7 +75,7 @@ func (t *turn) checkQuota() {
 // checkRoom admits the request if it fits, and reports whether it has left the line.
 func (t *turn) checkRoom() (left bool) {
 	w, wants := t.waiter, t.waiter.Wants()
-	if w.IsGang() && !t.gangAhead[w.App.Queue()] {
+	if w.IsGang() && !t.gangAhead[w.lane()] {
 		w.startTimeout()
 	}
 	search := t.worthSearching()
@@ -217,8 +227,8 @@ func (t *turn) waitForRoom() {
 		return
 	}
 	t.refusal.Cause = LacksRoom
-	if w.IsForming() && w.Readiness == workload.Ready && !t.gangAhead[w.App.Queue()] {
-		t.gangAhead[w.App.Queue()], t.keeps.place = true, true
+	if w.IsForming() && w.Readiness == workload.Ready && !t.gangAhead[w.lane()] {
+		t.gangAhead[w.lane()], t.keeps.place = true, true
 	}
 	t.tryPreempting()
 	t.reserve()

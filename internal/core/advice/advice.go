@@ -21,8 +21,10 @@ import (
 // spares the holders that have no Nodes.
 type Advice struct {
 	// Plan is where it would then run, and Lacks what is not free there now.
-	Plan    fit.Plan
-	Lacks   resources.Vector
+	Plan  fit.Plan
+	Lacks resources.Vector
+	// ByModel is the quota that it would need of the models that it waits for.
+	ByModel resources.Vector
 	Repairs []Repair
 	// Unplaced are the pods for which today's nodes have no room, however empty.
 	Unplaced []Unplaced
@@ -79,7 +81,7 @@ func For(request *workload.Request, workloads *workload.Set, admitter *admission
 		batches: speaker.Wants().Batches, demand: speaker.Demand(), tx: workloads.Ledger.DryRun(), holders: map[holderKey]*Holder{},
 	}
 	defer q.tx.Rollback()
-	q.Bounds = request.App.Account.Excesses(q.demand)
+	q.Bounds, q.ByModel = request.App.Account.Excesses(q.demand), q.demand.ByModel()
 	q.chooseNodes()
 	rivals := q.rivalsByOrder()
 	q.freeRoom()

@@ -58,7 +58,7 @@ func (q *inquiry) chooseNodes() {
 		q.noteUnplaced()
 	}
 	for n, need := range q.Plan.Taken {
-		q.Lacks = q.Lacks.Add(fit.Shortfall(need, q.view.Room(n)))
+		q.Lacks = q.Lacks.Add(q.workloads.Ledger.Models().Count(fit.Shortfall(need, q.view.Room(n)), n.Model()))
 	}
 	q.noteRepairs()
 }

@@ -70,6 +70,9 @@ func (d *Dispatcher) takeRoom(p *workload.Pod, n *ledger.Node) (refusal string, 
 		if !ph.IsHeld() {
 			r.Withdraw("")
 		}
+		if !view.MayTake(ph, n) {
+			return "its queue has no quota for the model of node " + n.Name + ", or its gang is on another", false
+		}
 		return "the room on node " + n.Name + " is held or reserved for other work", false
 	}
 	ph.Hold(n)

@@ -82,8 +82,9 @@ func (d *Dispatcher) PassThrough(p *workload.Pod, offered []string) (usable []st
 	if r.Heard = true; r.IsGang() || ph.IsHeld() {
 		return nil
 	}
+	var onModel string
 	if d.admitter.MayPass(r) {
-		usable = d.withRoom(ph, offered)
+		onModel, usable = d.admitter.View(r).KeepToOneModel(ph, d.withRoom(ph, offered), len(offered))
 	}
 	switch {
 	case len(usable) == 0 && r.IsTentative():
@@ -92,7 +93,7 @@ func (d *Dispatcher) PassThrough(p *workload.Pod, offered []string) (usable []st
 	case len(usable) == 0:
 		Refuse(p)
 	case !r.IsTentative():
-		ph.Charge()
+		ph.ChargeOn(onModel)
 		r.BeginRound()
 		r.Heard = true
 	}
@@ -110,7 +111,7 @@ func (d *Dispatcher) Steer(p *workload.Pod, offered []string) (usable []string) 
 		return nil
 	}
 	if !ph.Request.IsGang() {
-		usable = d.withRoom(ph, offered)
+		_, usable = d.admitter.View(ph.Request).KeepToOneModel(ph, d.withRoom(ph, offered), len(offered))
 	} else if d.moveOntoOffer(ph, offered) {
 		usable = []string{ph.Node().Name}
 	}
@@ -185,7 +186,7 @@ func (d *Dispatcher) moveOntoOffer(ph *workload.Placeholder, offered []string) b
 // tradeOn returns a placeholder of the same gang with which ph could swap nodes.
 func tradeOn(n *ledger.Node, view admission.View, ph *workload.Placeholder) *workload.Placeholder {
 	fitsInstead := func(ph, of *workload.Placeholder) bool {
-		return ph.Shape.Allows(of.Node().Object) && ph.Size().Beyond(of.Size()).FitsIn(view.Room(of.Node()))
+		return ph.Batch().Shape.Allows(of.Node().Object) && ph.Size().Beyond(of.Size()).FitsIn(view.Room(of.Node()))
 	}
 	for other := range ledger.Owners[*workload.Placeholder](n, ledger.Held) {
 		if other.Request != ph.Request || ph.Pod != nil || other.Pod != nil {

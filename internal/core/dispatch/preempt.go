@@ -189,8 +189,10 @@ func roomOf(pods []*workload.Pod) resources.Vector {
 }
 
 func (r review) fitsWith(n *ledger.Node, freed resources.Vector) bool {
-	if request := r.pod.Request(); request != nil && !r.Dispatcher.admitter.View(request).Domain().Contains(n) {
-		return false
+	if request := r.pod.Request(); request != nil {
+		if view := r.Dispatcher.admitter.View(request); !view.Domain().Contains(n) || !view.MayTake(r.pod.Placeholder, n) {
+			return false
+		}
 	}
 	return r.pod.RequiredNode != "" || r.shortOn(n, freed).IsZero()
 }

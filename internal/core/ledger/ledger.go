@@ -76,6 +76,7 @@ type Entry struct {
 	Owner   Owner
 	booking Booking
 	goneBy  time.Time
+	model   string
 }
 
 // Booking returns what is booked.
@@ -117,13 +118,14 @@ func (l *Ledger) BookRoom(e *Entry, kind Kind, n *Node, room resources.Vector) {
 		old.remove(e)
 	}
 	if n != nil {
+		e.model = n.model
 		n.set(e, kind, room)
 	}
 }
 
 // BookQuota is Book for the charge alone. It does not check any maximum.
 func (l *Ledger) BookQuota(e *Entry, account *queues.Account, charge resources.Vector) {
-	old := e.booking
+	old, charge := e.booking, l.models.Count(charge, e.model)
 	if old.Charge.Equal(charge) && (old.Account == account || charge.IsZero()) {
 		return
 	}

@@ -22,7 +22,8 @@ type Node struct {
 	// unlisted is the part of allocatable that was assumed.
 	allocatable, unlisted resources.Vector
 
-	Name string
+	Name  string
+	model string
 	// Joined is when the node became known.
 	Joined time.Time
 
@@ -51,7 +52,7 @@ func (n *Node) Assume(request resources.Vector) {
 		if resources.IsExtended(name) && n.allocatable.Get(name) == 0 {
 			more := resources.Of(name, plenty)
 			n.unlisted, n.allocatable, n.free = n.unlisted.Add(more), n.allocatable.Add(more), n.free.Add(more)
-			n.table.changes.Nodes = true
+			n.table.nodesChanged()
 			n.MarkFreed()
 			n.Touch()
 		}

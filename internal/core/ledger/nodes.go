@@ -21,6 +21,9 @@ type nodeTable struct {
 	lastJoined  time.Time
 	// partitions are made on demand, by label key, and last until a node changes.
 	partitions map[string]*Partition
+	// offers are like them, by the key of a shape.
+	offers map[string][]Offer
+	models *resources.Models
 	journal
 }
 
@@ -40,8 +43,13 @@ func (t *nodeTable) Open(name string) *Node {
 }
 
 // SetNode records a node.
-func (t *nodeTable) SetNode(object *v1.Node, now time.Time) {
-	n := t.Open(object.Name)
+func (l *Ledger) SetNode(object *v1.Node, now time.Time) {
+	n := l.Open(object.Name)
+	l.setNode(n, object, now)
+	l.remodel(n)
+}
+
+func (t *nodeTable) setNode(n *Node, object *v1.Node, now time.Time) {
 	old, allocatable := n.Object, resources.FromList(object.Status.Allocatable)
 	n.Object = object
 	if old == nil {
@@ -73,12 +81,14 @@ func (t *nodeTable) DeleteNode(name string) {
 
 func (t *nodeTable) resize(n *Node, allocatable resources.Vector) {
 	if growth := allocatable.Sub(n.Listed()); !growth.IsZero() {
-		t.allocatable, n.free = t.allocatable.Add(growth), n.free.Add(growth).Sub(n.unlisted)
+		t.allocatable, n.free = t.allocatable.Add(t.models.Count(growth, n.model)), n.free.Add(growth).Sub(n.unlisted)
 		n.allocatable, n.unlisted = allocatable, resources.Vector{}
 	}
-	t.changes.Nodes, t.partitions = true, nil
+	t.nodesChanged()
 	n.Touch()
 }
+
+func (t *nodeTable) nodesChanged() { t.changes.Nodes, t.partitions, t.offers = true, nil, nil }
 
 func (t *nodeTable) position(name string) int {
 	i, _ := slices.BinarySearchFunc(t.present, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) })

@@ -140,6 +140,7 @@ func (r *Reporter) advise(x *Explanation, request *workload.Request) {
 	for _, b := range request.Wants().Batches {
 		x.Needs = x.Needs.Add(b.Shape.Request.Times(b.Count))
 	}
+	x.Needs = x.Needs.Add(found.ByModel)
 	x.Lacks, x.LacksOnNodes, x.Repairs = found.Lacks, found.Lacks, found.Repairs
 	x.noteBounds(found.Bounds, r.admitter.View(request).Refusal().Shortage)
 	for _, pods := range found.Unplaced {

@@ -52,7 +52,7 @@ func (r *Reporter) Node(name string) (view NodeView, claims []Claim, exists bool
 	slices.SortStableFunc(claims, func(a, b Claim) int {
 		return cmp.Compare(b.Amount.ShareOf(n.Allocatable()), a.Amount.ShareOf(n.Allocatable()))
 	})
-	return viewNode(n), claims, true
+	return r.viewNode(n), claims, true
 }
 
 func (r *Reporter) claimOf(e *ledger.Entry) Claim {

@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/gang"
@@ -102,7 +104,7 @@ func (r *Reporter) requestReason(request *workload.Request) string {
 	}
 	switch shortage := refusal.Shortage; {
 	case shortage != nil && shortage.Never:
-		return prefixed(request, shortage.Reason())
+		return prefixed(request, quotaReason(refusal))
 	case request.Readiness == workload.Incomplete && !request.IsTentative():
 		return incompleteReason(request)
 	case !request.InLine:
@@ -110,17 +112,39 @@ func (r *Reporter) requestReason(request *workload.Request) string {
 	case request.IsEvicting():
 		return subject + " waits for the pods that were preempted for it to end"
 	case shortage != nil:
-		return prefixed(request, shortage.Reason())
-	case refusal.Cause == admission.BehindStuckPods:
-		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
-	case refusal.Cause == admission.TooLarge:
-		return subject + " does not fit" + inTopology(request) + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
-	case request.IsGang() && request.App.Gang.IsDegraded():
-		return subject + " is first in line for room" + inTopology(request) + ", and not enough is free"
-	case request.IsGang():
-		return subject + " waits for room for all its members" + inTopology(request) + ": not enough is free, or it is held or reserved for other work"
+		return prefixed(request, quotaReason(refusal))
+	case len(refusal.Shortages) > 0:
+		return roomReason(request, refusal, subject) + "; " + quotaReason(refusal)
 	}
-	return "waiting for room: the nodes that suit it are full, or their room is held or reserved for other work"
+	return roomReason(request, refusal, subject)
+}
+
+// quotaReason names the limit that is in the way on each model.
+func quotaReason(refusal admission.Refusal) string {
+	if refusal.Shortages == nil {
+		return refusal.Shortage.Reason()
+	}
+	const named = 4
+	var reasons []string
+	for _, shortage := range refusal.Shortages[:min(named, len(refusal.Shortages))] {
+		reasons = append(reasons, shortage.Reason())
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func roomReason(request *workload.Request, refusal admission.Refusal, subject string) string {
+	where := inTopology(request) + onModels(refusal)
+	switch {
+	case refusal.Cause == admission.BehindStuckPods:
+		return subject + " does not fit" + where + " on the nodes that suit it, where pods are stuck terminating; it waits for those to go, or for more nodes"
+	case refusal.Cause == admission.TooLarge:
+		return subject + " does not fit" + where + " on the nodes that suit it, even if they were empty; it waits for more or larger nodes"
+	case request.IsGang() && request.App.Gang.IsDegraded():
+		return subject + " is first in line for room" + where + ", and not enough is free"
+	case request.IsGang():
+		return subject + " waits for room for all its members" + where + ": not enough is free, or it is held or reserved for other work"
+	}
+	return "waiting for room" + onModels(refusal) + ": the nodes that suit it are full, or their room is held or reserved for other work"
 }
 
 func backOffReason(request *workload.Request, subject string) string {
@@ -153,6 +177,18 @@ func prefixed(request *workload.Request, reason string) string {
 		return "gang " + request.App.Name + ": " + reason
 	}
 	return reason
+}
+
+// onModels names the models on which a request has quota, if it is kept to some.
+func onModels(refusal admission.Refusal) string {
+	models := slices.Clone(refusal.Models)
+	if len(models) == 0 || len(models) == 1 && models[0] == "" {
+		return ""
+	}
+	if models[0] == "" {
+		models = append(models[1:], "none")
+	}
+	return " with model " + strings.Join(models, " or ")
 }
 
 func inTopology(request *workload.Request) string {

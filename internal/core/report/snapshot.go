@@ -33,7 +33,7 @@ func (r *Reporter) Snapshot() Snapshot {
 	}
 	s.Nodes = make([]NodeView, 0, r.Ledger.NodeCount())
 	for n := range r.Ledger.Nodes() {
-		s.Nodes = append(s.Nodes, viewNode(n))
+		s.Nodes = append(s.Nodes, r.viewNode(n))
 	}
 	return s
 }
@@ -73,13 +73,13 @@ func (r *Reporter) backlogs() map[*queues.Queue]backlog {
 		if p.Placeholder == nil {
 			add(p.App, 1, p.Size)
 		} else {
-			add(p.App, 1, p.Size.Beyond(p.Placeholder.Charged()))
+			add(p.App, 1, p.Placeholder.Unmet(p.Size))
 		}
 	}
 	for _, a := range r.workloads.Gangs() {
 		for _, ph := range a.Gang.Request.Placeholders {
 			if ph.Member == nil && ph.IsWanted() {
-				add(a, 0, ph.Shape.Request.Beyond(ph.Charged()))
+				add(a, 0, ph.Unmet(ph.Shape.Request))
 			}
 		}
 	}
@@ -131,13 +131,18 @@ func (r *Reporter) viewGang(g *workload.Gang) GangView {
 	return view
 }
 
-func viewNode(n *ledger.Node) NodeView {
+func (r *Reporter) viewNode(n *ledger.Node) NodeView {
 	view := NodeView{Name: n.Name, Cordoned: n.Object.Spec.Unschedulable, Allocatable: n.Listed(), Used: n.Used(), Held: n.Total(ledger.Held)}
 	view.NotReady = slices.ContainsFunc(n.Object.Spec.Taints, isOutage)
 	if request, ok := n.ReservedFor().(*workload.Request); ok {
 		view.Reserved, view.ReservedFor = n.Reservation().Room(), request.App.String()
 	} else if n.IsRequired() {
 		view.Reserved, view.ReservedFor = n.Total(ledger.Required), "required-node pods"
+	}
+	if models := r.Ledger.Models(); models != nil {
+		for _, amount := range [...]*resources.Vector{&view.Allocatable, &view.Used, &view.Held, &view.Reserved} {
+			*amount = models.Count(*amount, n.Model())
+		}
 	}
 	return view
 }

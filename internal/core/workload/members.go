@@ -159,7 +159,7 @@ func (a *App) keepVacancy(p *Pod) {
 	}
 	ph := g.Request.Open(p.Group, shape)
 	ph.VacantUntil = a.set.Clock.In(ReplacementWait)
-	ph.Charge()
+	ph.ChargeOn(p.Entry.Model())
 	p.Group.vacant = append(p.Group.vacant, ph)
 	a.set.Observer.VacancyOpened(ph, p)
 }

@@ -36,7 +36,9 @@ type Request struct {
 	Placeholders model.ByAge[*Placeholder]
 	// Version counts the changes in what it wants.
 	Version uint64
-	wants   *Wants // nil until asked for
+	// wants and chosenWants, which are those under its choice of models, are nil until asked for.
+	wants, chosenWants *Wants
+	choice             Choice
 
 	// ReadMembers sets these. Runtime is 0 unless every member has a time limit.
 	Priority      int32
@@ -212,7 +214,7 @@ func (r *Request) ReadMembers() {
 // Demand returns the quota that admitting the request would add.
 func (r *Request) Demand() resources.Vector {
 	var sum resources.Vector
-	if r.IsGang() {
+	if r.IsGang() || r.choice != nil {
 		sum = r.Wants().uncharged
 	} else if ph := r.Single.Placeholder; ph.IsWanted() {
 		sum = ph.Shape.Request.Beyond(ph.Charged())

@@ -15,13 +15,28 @@ type Wants struct {
 	Batches []fit.Batch
 	// Placeholders has each batch's, at its ID.
 	Placeholders [][]*Placeholder
-	uncharged    resources.Vector
+	// uncharged is the quota that they lack, and charged what they have.
+	uncharged, charged resources.Vector
+	// models are the rules under which a choice was applied.
+	models *resources.Models
 }
 
 func (r *Request) wantsChanged() { r.Version, r.wants = r.Version+1, nil }
 
 // Wants returns the placeholders that need a node. It must not be changed.
 func (r *Request) Wants() *Wants {
+	wants := r.plainWants()
+	if r.choice == nil {
+		return wants
+	}
+	if r.chosenWants == nil || r.chosenWants.models != r.App.set.Ledger.Models() {
+		r.chosenWants = wants.narrowed(r.App.set.Ledger, r.choice)
+	}
+	return r.chosenWants
+}
+
+// plainWants leaves the choice of models out.
+func (r *Request) plainWants() *Wants {
 	if r.wants != nil {
 		return r.wants
 	}
@@ -39,18 +54,27 @@ func (r *Request) Wants() *Wants {
 		id, known := ids[k]
 		if !known {
 			id, ids[k] = len(ids), len(ids)
-			w.Batches, w.Placeholders = append(w.Batches, ph.Batch()), append(w.Placeholders, nil)
+			w.Batches, w.Placeholders = append(w.Batches, ph.plainBatch()), append(w.Placeholders, nil)
 		}
 		w.Placeholders[id] = append(w.Placeholders[id], ph)
 		w.Batches[id].ID, w.Batches[id].Count = id, len(w.Placeholders[id])
-		w.uncharged = w.uncharged.Add(ph.Shape.Request.Beyond(ph.Charged()))
+		w.uncharged, w.charged = w.uncharged.Add(ph.Shape.Request.Beyond(ph.Charged())), w.charged.Add(ph.Charged())
 	}
-	r.wants = w
+	r.wants, r.chosenWants = w, nil
 	return w
 }
 
-// Batch returns the placeholder alone, with the nodes of the peers that it must keep away from.
+// Batch returns a placeholder that has its quota, alone, to be moved within its model.
 func (ph *Placeholder) Batch() fit.Batch {
+	b := ph.plainBatch()
+	if ph.isByModel() {
+		b.Shape = ph.Request.App.set.Ledger.Narrow(b.Shape, ph.Model())
+	}
+	return b
+}
+
+// plainBatch has the nodes of the peers that the placeholder must keep away from.
+func (ph *Placeholder) plainBatch() fit.Batch {
 	var b fit.Batch
 	b.Shape, b.Count = ph.Shape, 1
 	if ph.Group == nil || len(ph.Shape.ApartBy()) == 0 {

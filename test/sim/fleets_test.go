@@ -1,0 +1,47 @@
+package sim
+
+import (
+	"flag"
+	"io"
+	"os"
+	"testing"
+)
+
+var (
+	fleetSeeds = flag.Uint64("sim.fleets", 12, "TestFleets runs this many storms of each kind")
+	fleetTrace = flag.Uint64("sim.fleet", 0, "TestFleets runs only this seed, and prints its whole trace")
+)
+
+// TestFleets plays storms on clusters that use what docs/gpus.md describes.
+func TestFleets(t *testing.T) {
+	for _, fleet := range []struct {
+		name   string
+		choose func(*options)
+		shows  []string
+	}{
+		{"models", func(o *options) { o.models = true }, []string{"pod binds under a model's maximum", "group keeps to its model", "model in a reason is verified"}},
+		{"models-and-loans", func(o *options) { o.models, o.jobsRetry = true, true }, nil},
+	} {
+		t.Run(fleet.name, func(t *testing.T) {
+			first, last, trace := uint64(1), 2**fleetSeeds, io.Writer(nil)
+			if *fleetTrace != 0 {
+				first, last, trace = *fleetTrace, *fleetTrace, os.Stdout
+			}
+			seen := map[string]int{}
+			for seed := first; seed <= last; seed += 2 {
+				w, err := simulateWith(seed, trace, fleet.choose)
+				if err != nil {
+					t.Errorf("seed %d: %v\nreplay: go test ./test/sim -run TestFleets/%s -sim.fleet %d", seed, err, fleet.name, seed)
+				}
+				for what, times := range w.seen {
+					seen[what] += times
+				}
+			}
+			for _, what := range fleet.shows {
+				if t.Logf("%9d %s", seen[what], what); seen[what] == 0 && trace == nil {
+					t.Errorf("no run had %q", what)
+				}
+			}
+		})
+	}
+}
