@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"time"
+	"unique"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -17,18 +18,14 @@ type lineage struct {
 	driver     *infer.Owner
 }
 
-// lineageOf returns nil for a bare pod that says nothing.
-func lineageOf(object *v1.Pod) *lineage {
-	l := lineage{infer.SettingOf(object.Labels, object.Annotations), infer.ControllerOf(object), infer.ReadDriver(object)}
-	if l == (lineage{}) {
-		return nil
-	}
-	return new(l)
+// lineageOf returns one copy for all the pods of a controller.
+func lineageOf(object *v1.Pod) unique.Handle[lineage] {
+	return unique.Make(lineage{infer.SettingOf(object.Labels, object.Annotations), infer.ControllerOf(object), infer.ReadDriver(object)})
 }
 
 // Lineage returns what is needed to follow the pod's owners.
 func (p *Pod) Lineage() infer.Pod {
-	l := cmp.Or(p.lineage, &lineage{})
+	l := p.lineage.Value()
 	return infer.Pod{
 		Namespace: p.Namespace, Scheduler: p.Scheduler, Labels: p.Labels, Membership: p.Membership,
 		Setting: l.setting, Controller: l.controller, Driver: l.driver,
@@ -39,7 +36,7 @@ func (p *Pod) Lineage() infer.Pod {
 // It spares the many pods of services the cost of one.
 func (p *Pod) mayHaveInferredGang() bool {
 	kind := p.Controller.Kind
-	return p.lineage != nil && kind != "Deployment" && kind != "DaemonSet" && kind != "Node"
+	return p.lineage.Value() != (lineage{}) && kind != "Deployment" && kind != "DaemonSet" && kind != "Node"
 }
 
 // WithInference returns the pod as its owners describe it. What the pod says itself wins.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -29,7 +30,7 @@ type Pod struct {
 	Membership *gang.Membership
 	// Inference is nil unless its owners say something. Membership includes their word.
 	Inference *infer.Inference
-	lineage   *lineage
+	lineage   unique.Handle[lineage]
 	Labels    Labels
 	HostPorts []int32
 	// Stamp is the text of its stamp, and Version its resource version.
