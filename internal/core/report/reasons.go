@@ -169,7 +169,11 @@ func incompleteReason(request *workload.Request) string {
 	for _, group := range a.Gang.Groups {
 		members += group.Min
 	}
-	return fmt.Sprintf("gang %s waits until all %d of its members exist; if one of its pods creates the others, declare them with the annotation berth.dev/task-groups", a.Name, members)
+	advice := "if one of its pods creates the others, declare them with the annotation berth.dev/task-groups"
+	if a.Gang.Founder.Inferred().ID != "" {
+		advice = "the events of its workload may say why they are not created"
+	}
+	return fmt.Sprintf("gang %s waits until all %d of its members exist; %s", a.Name, members, advice)
 }
 
 func prefixed(request *workload.Request, reason string) string {
