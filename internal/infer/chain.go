@@ -113,7 +113,7 @@ func (c chain) setting(pod Pod, outer setting) setting {
 	}
 	for _, o := range c.owners {
 		if o.setting != "" {
-			return setting{o.setting, o.Ref.String()}
+			return setting{o.setting, o.String()}
 		}
 	}
 	return outer
@@ -135,9 +135,9 @@ func (c chain) inferTerms(i *Inference) {
 func (o *Owner) hold() string {
 	switch {
 	case o.deleted:
-		return o.Ref.String() + " has been deleted"
+		return o.String() + " has been deleted"
 	case o.suspended:
-		return o.Ref.String() + " is suspended"
+		return o.String() + " is suspended"
 	}
 	return o.fault
 }

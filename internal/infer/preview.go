@@ -72,7 +72,7 @@ func (ks Kinds) Preview(object *unstructured.Unstructured, others []*unstructure
 		return nil, errors.New(o.fault)
 	}
 	if !slices.Contains([]string{"", "true", "false"}, strings.ToLower(o.setting)) {
-		return nil, errors.New(setting{o.setting, o.Ref.String()}.fault())
+		return nil, errors.New(setting{o.setting, o.String()}.fault())
 	}
 	p := &Preview{InOrder: o.inOrder, SplitBy: o.splitBy, DeclaredByHand: o.declared}
 	if adapter, ok := kind.adapter.(parent); ok {

@@ -171,11 +171,11 @@ func TestTrackerFollowsChanges(t *testing.T) {
 		{"that is deleted too", func() { tracker.DeleteOwner(read(t, aJob+"metadata: {uid: next}")) }, ""},
 	} {
 		step.do()
-		var got string
+		var shown []string
 		for _, change := range tracker.Changes() {
-			got += show(change.Inference)
+			shown = append(shown, show(change.Inference))
 		}
-		if got != step.want {
+		if got := strings.Join(shown, "\n"); got != step.want {
 			t.Fatalf("once %s: got %q, want %q", step.what, got, step.want)
 		}
 	}

@@ -147,8 +147,8 @@ func (j job) loseAPod() {
 	if j.restartsWhole {
 		survivors = 0
 	}
-	j.Eventually("the job is whole again", func() bool { return j.runsWhole() && j.cluster.Count(sandbox.Running, before...) == survivors })
-	if j.cluster.Count(sandbox.Bound, rival...) > 0 {
+	j.Eventually("the job is whole again", func() bool { return j.runsWhole() && j.Count(sandbox.Running, before...) == survivors })
+	if j.Count(sandbox.Bound, rival...) > 0 {
 		j.t.Fatal("the rival was bound too")
 	}
 	j.Delete(rival...)

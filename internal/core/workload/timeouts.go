@@ -81,12 +81,12 @@ func (g *Gang) expirePlaceholders() {
 	var next time.Time
 	neverCame := 0
 	for _, ph := range slices.Backward(slices.Clone(g.Request.Placeholders)) {
-		outcome, expired := ph.Expiry()
-		if !expired {
+		switch outcome, expired := ph.Expiry(); {
+		case !expired:
 			next = clock.Earlier(next, clock.Earlier(g.completeAt, ph.heldUntil()))
-		} else if ph.keepsPlaceInLine() {
+		case ph.keepsPlaceInLine():
 			ph.setCharge(resources.Vector{})
-		} else if !ph.IsReplacing() {
+		case !ph.IsReplacing():
 			if outcome == gang.TimedOut && !ph.IsVacancy() {
 				neverCame++
 			}
