@@ -17,8 +17,8 @@ import (
 func nodes(count int) trace.Cluster { return slices.Repeat(trace.Cluster{{GPUs: 8}}, count) }
 
 // jobAt takes minutes.
-func jobAt(submit, run time.Duration, pods, gpus int) trace.Job {
-	return trace.Job{Submit: submit * time.Minute, Run: run * time.Minute, Pods: pods, GPUsPerPod: gpus}
+func jobAt(submit, run, pods, gpus int) trace.Job {
+	return trace.Job{Submit: time.Duration(submit) * time.Minute, Run: time.Duration(run) * time.Minute, Pods: pods, GPUsPerPod: gpus}
 }
 
 func inQueue(queue string, job trace.Job) trace.Job {

@@ -52,8 +52,8 @@ func newWorld(in Input) *world {
 		w.at(in.Jobs[i].Submit, func() { w.submit(i) })
 	}
 	gap := (to - from) / samples
-	for i := range time.Duration(samples) {
-		w.at(from+i*gap+gap/2, w.sample)
+	for i := range samples {
+		w.at(from+time.Duration(i)*gap+gap/2, w.sample)
 	}
 	return w
 }

@@ -22,15 +22,15 @@ var (
 	nearly = cmpopts.EquateApprox(1e-9, 0)
 )
 
-func at(days time.Duration) time.Time {
-	return time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).Add(days * day)
+func at(days int) time.Time {
+	return time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).AddDate(0, 0, days)
 }
 
 func gpus(count int64) resources.Vector { return resources.Of(gpu, count) }
 
 func TestSharesRiseAndDecay(t *testing.T) {
 	h := New(day)
-	expect := func(days time.Duration, subject Subject, want float64) {
+	expect := func(days int, subject Subject, want float64) {
 		t.Helper()
 		if got := h.Share(at(days), subject, gpus(16)); !cmp.Equal(got, want, nearly) {
 			t.Errorf("day %d: %v has a share of %v, want %v", days, subject, got, want)
@@ -50,8 +50,8 @@ func TestSharesRiseAndDecay(t *testing.T) {
 func TestRecordsDoNotDependOnHowOftenTheyAreTouched(t *testing.T) {
 	h := New(day)
 	h.Hold(at(0), Owner{User: "amy"}, gpus(2))
-	for hour := range time.Duration(24) {
-		h.Waited(at(0).Add(hour*time.Hour), Owner{User: "amy"}, 30*time.Minute)
+	for hour := range 24 {
+		h.Waited(at(0).Add(time.Duration(hour)*time.Hour), Owner{User: "amy"}, 30*time.Minute)
 		h.Records(at(5))
 	}
 	h.Lost(at(1), Owner{User: "amy"}, gpus(2), 3*time.Hour)
