@@ -210,7 +210,7 @@ func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
 				g.Request.Open(group, group.Template)
 			case hasMember:
 				g.Request.Open(group, group.Unpaired[i].Shape).VacantUntil = clock.Later(deadline, c.Clock.In(workload.ReplacementWait))
-			case i < g.Progress.Vacancies[group.Name] && !c.Clock.Reached(g.Progress.VacantUntil):
+			case i-len(group.Unpaired) < g.Progress.Vacancies[group.Name] && !c.Clock.Reached(g.Progress.VacantUntil):
 				g.Request.Open(group, group.Template).VacantUntil = g.Progress.VacantUntil
 			}
 		}
