@@ -11,6 +11,7 @@ import (
 
 // SetPod records a pod of any scheduler, in any phase.
 func (e *Engine) SetPod(record *Pod) {
+	e.workloads.Queues.NoteSucceeded(record)
 	switch {
 	case !e.started():
 		e.listed[record.UID] = record
@@ -31,6 +32,7 @@ func (e *Engine) DeletePod(uid types.UID) {
 	p := e.workloads.Pod(uid)
 	delete(e.listed, uid)
 	e.placeholderPods.Deleted(uid)
+	e.workloads.Queues.NoteDeleted(uid)
 	e.cache.Delete(uid)
 	e.reviewExemptionsAfter(p)
 }

@@ -8,17 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/queues"
 )
-
-// historySpan is how long an ended application's controller may carry on as if
-// it had not ended.
-const historySpan = 15 * time.Minute
 
 // Queues puts applications in their queues.
 type Queues struct {
@@ -27,6 +23,7 @@ type Queues struct {
 	unqueued   *queues.Tree
 	namespaces map[string]map[string]string
 	histories  map[Key]*History
+	succeeded  succeededMembers
 	rejected   model.ByAge[*App]
 	placed     map[*queues.Queue]*model.ByAge[*App]
 	set        *Set
@@ -38,6 +35,7 @@ func newQueues(s *Set) *Queues {
 		unqueued:   queues.NewTree(queues.Default()),
 		namespaces: map[string]map[string]string{},
 		histories:  map[Key]*History{},
+		succeeded:  succeededMembers{map[types.UID]string{}, map[string]int{}},
 		placed:     map[*queues.Queue]*model.ByAge[*App]{},
 		set:        s,
 	}
@@ -89,16 +87,6 @@ func (q *Queues) forget(a *App) {
 	if q.placed[a.Queue()].Remove(a); len(*q.placed[a.Queue()]) == 0 {
 		delete(q.placed, a.Queue())
 	}
-}
-
-// Remember lets an application's controller carry on where it left off, for a while.
-func (q *Queues) Remember(key Key, history History) {
-	q.histories[key] = &history
-	q.set.Clock.After(historySpan, func() {
-		if q.histories[key] == &history {
-			delete(q.histories, key)
-		}
-	})
 }
 
 // Place finds an application its queue. Until that works, its newest pod speaks
