@@ -21,6 +21,7 @@ type auditor struct {
 	calmFrom  instant // when the last message of the storm has arrived
 
 	turns      table[*job, turn]
+	places     table[*job, instant] // since when each job has been first to wait for a place under maxapplications
 	bills      table[*job, bill]
 	broken     table[*job, instant] // when each gang last lost a member to preemption
 	recalls    []recall
@@ -36,6 +37,7 @@ func (w *world) watch(length time.Duration) {
 		if a := w.audit; a.isCalm() && len(w.jobs) > 0 {
 			a.checkTurns()
 			a.checkRecalls()
+			a.notePlacesAwaited()
 			a.checkBrokenGangs()
 			a.checkStandstill()
 			a.checkRestart()
@@ -56,7 +58,8 @@ func (a *auditor) stormEnded() {
 // upset notes a change after which Berth may have to begin again.
 func (a *auditor) upset() {
 	a.lastUpset, a.lastMove = a.w.now, a.w.now
-	a.turns, a.bills, a.recalls = table[*job, turn]{}, table[*job, bill]{}, nil
+	a.recalls = nil
+	a.turns, a.places, a.bills = table[*job, turn]{}, table[*job, instant]{}, table[*job, bill]{}
 }
 
 // podChanged takes nil for a pod that did not, or does not, exist.
@@ -71,6 +74,7 @@ func (a *auditor) podChanged(old, p *pod) {
 	case old.node != p.node:
 		a.lastMove = a.w.now
 		a.noteOvertaking(p)
+		a.checkPlaceKept(p)
 		a.noteRoomTaken(p)
 		a.noteStart(p)
 	}

@@ -75,7 +75,10 @@ func (j *judge) checkPreemptHook(s *step) {
 			failed = append(failed, gangsOf(where(s.after, func(p *pod) bool { return p.job.name == view.Name && p.waits() }))...)
 		}
 	}
-	if len(failed) == 0 || j.w.berth.alarm == j.w.now {
+	// The call may be Berth's first news of a pod that changes its own gang, or that takes its node by right.
+	failed = where(failed, func(g *job) bool { return g != call.pod.job })
+	isNewDaemon := call.pod.job.kind == daemon && j.pods.get(call.pod.UID) == nil
+	if len(failed) == 0 || isNewDaemon || j.w.berth.alarm == j.w.now {
 		return
 	}
 	j.w.seen["preemptor ends a gang's round"]++

@@ -109,3 +109,47 @@ func (a *auditor) backfills(p *pod, t *turn) bool {
 		return max(earlier.deleted, latestEnd(earlier))+stakeWithin >= latestEnd(p)
 	})
 }
+
+// lacksPlace reports whether a count of applications keeps a job out, beside some pods.
+func (w *world) lacksPlace(j *job, running []*pod) bool {
+	charged := where(running, w.berth.judge.isCharged)
+	return slices.ContainsFunc(w.berth.judge.queues.limitsOn(j), func(l limit) bool { return !l.hasPlaceFor(j, charged) })
+}
+
+// notePlacesAwaited follows the jobs that are first in their queue, would fit if
+// nothing ran, and have had to wait for a place under maxapplications.
+func (a *auditor) notePlacesAwaited() {
+	w, pods := a.w, a.w.api.pods.values
+	for _, j := range where(w.jobs, func(j *job) bool { return j.began == 0 }) {
+		since, lacks := a.places.get(j), w.lacksPlace(j, pods)
+		if since == nil && !lacks {
+			continue
+		}
+		ahead := func(p *pod) bool { return p.waits() && p.job != j && !p.isPlaceholder() && a.mayOvertake(p, j) }
+		lasting := where(pods, func(p *pod) bool { return p.terminating() || p.job.kind == daemon })
+		isFirst := hosts(pods, j) && w.now < j.earliestTimeout() && !j.hasHiddenNeeds() && !slices.ContainsFunc(pods, ahead) && w.couldStart(j, lasting)
+		switch {
+		case !isFirst || since != nil && !lacks && w.now < *since+stakeWithin:
+			a.places.set(j, nil)
+		case since == nil:
+			a.places.set(j, new(w.now))
+		}
+	}
+}
+
+// checkPlaceKept: the place that frees is kept for such a job while it goes on to
+// wait for room. A pod is about to be bound.
+func (a *auditor) checkPlaceKept(p *pod) {
+	w := a.w
+	for _, j := range w.jobs {
+		since := a.places.get(j)
+		if since == nil || j.began != 0 || w.now < *since+stakeWithin || w.lacksPlace(j, w.api.pods.values) {
+			continue
+		}
+		if a.mayOvertake(p, j) {
+			a.places.set(j, nil)
+		} else if w.lacksPlace(j, append(slices.Clone(w.api.pods.values), p)) {
+			w.fail(promptness, "%v takes the place that %s has waited for since %.3f", p, j.name, since.Seconds())
+		}
+	}
+}

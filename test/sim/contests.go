@@ -10,8 +10,9 @@ import (
 // or that an eviction is due. Each opening leans towards one kind of conflict.
 var contests = []func(*arena){
 	(*arena).siege, (*arena).stream, (*arena).nestedGuarantees, (*arena).limitedStream, (*arena).oneLargeGang,
-	(*arena).siege, (*arena).fences, (*arena).politeRival, (*arena).foreigners, (*arena).limitedStream,
+	(*arena).siege, (*arena).fences, (*arena).politeRival, (*arena).foreigners, (*arena).lastPlace,
 	(*arena).formingGangs, (*arena).lostNode, (*arena).roomThenQuota, (*arena).urgentOwner, (*arena).daemons,
+	(*arena).lateExecutors,
 }
 
 // arena is the cluster of a contest. Its amounts are CPUs.
@@ -185,10 +186,12 @@ func (a *arena) fences() {
 // politeRival puts a job that never preempts in line before one that does, and then takes it away.
 func (a *arena) politeRival() {
 	rival, keen := polite(a.service(a.leaves[1], 1, 1)), a.service(a.leaves[1], 1, 1)
-	if a.chance(0.5) {
-		a.guarantee(a.leaves[1], 2)
-	} else {
-		rival, keen = polite(a.gang(a.leaves[1], a.nodes, a.perNode)), urgent(a.gang(a.leaves[2], a.between(1, 2), 1))
+	everyNode := polite(a.gang(a.leaves[1], a.nodes, a.perNode))
+	switch a.guarantee(a.leaves[1], 2); a.IntN(3) {
+	case 0:
+		rival = everyNode
+	case 1:
+		rival, keen = everyNode, urgent(a.gang(a.leaves[2], a.between(1, 2), 1))
 		rival.priority = 2 * highPriority
 	}
 	a.open()
@@ -241,6 +244,10 @@ func (a *arena) lostNode() {
 	a.open()
 	s := a.serviceOrGang(a.leaves[0], pods, a.perNode)
 	s.replacesEarly, s.grace = true, 30*time.Second
+	if pods > 1 && a.chance(0.6) {
+		s = a.gang(a.leaves[0], pods, a.perNode)
+		s.replacesEarly, s.grace = false, 2*time.Second // its room is kept for a replacement that does not come
+	}
 	a.cutOff(pick(a.dice, a.api.podsOf(a.settleIn(s))...).node)
 	a.watch(time.Minute)
 	a.challenge(1)
@@ -275,36 +282,68 @@ func (a *arena) daemons() {
 	a.challenge(1)
 }
 
+// lateExecutors keeps a driver's executors off the nodes until it has ended.
+func (a *arena) lateExecutors() {
+	a.addNode("rack1", "blue", size{cpu: a.perNode, pods: 110})
+	a.addNode("rack2", "blue", size{cpu: a.perNode, pods: 110})
+	a.open()
+	s := a.service(a.leaves[0], a.between(2, 6), 1)
+	executors, driver := s.roles[0], a.service("", 1, 1).roles[0]
+	executors.runtime, driver.name, driver.runtime = time.Minute, "driver", 20*time.Second
+	s.kind, s.roles, s.controlled = driven, []*role{driver, executors}, false
+	s.oneRack, s.driverDelay, s.outlivesDriver = true, 10*time.Second, true
+	a.settleIn(s)
+	for _, cordoned := range []bool{true, false} {
+		for _, n := range a.workers() {
+			a.api.updateNode(n.name, func(n *node) { n.cordoned = cordoned })
+		}
+		a.watch(time.Minute)
+	}
+}
+
 // stream brings a large job into a stream of small ones. A pod that is stuck
 // Terminating may make one node look as if it were about to free.
 func (a *arena) stream() {
+	a.options.skipsBackOff = a.chance(0.25) // as when kube-scheduler is busy
 	a.open()
 	nodes := a.nodes
 	if a.chance(0.7) {
-		hung := a.service(a.leaves[2], 1, a.perNode)
-		hung.hangs, hung.grace = true, 2*time.Second
-		a.settleIn(hung).end("is cancelled")
-		a.watch(2 * stuckWithin)
+		a.leaveStuck(a.service(a.leaves[2], 1, a.perNode))
 		nodes--
 	}
 	a.flow(a.leaves[0], nodes*a.perNode, a.gang(pick(a.dice, a.leaves[:2]...), a.between(1, nodes), a.perNode))
 }
 
+// leaveStuck leaves a job's pods Terminating, well past their grace period.
+func (a *arena) leaveStuck(s spec) {
+	s.hangs, s.grace = true, 2*time.Second
+	a.settleIn(s).end("is cancelled")
+	a.watch(2 * stuckWithin)
+}
+
 // limitedStream is a stream in which quota is scarce, and room is not.
 func (a *arena) limitedStream() {
 	cpus := a.between(2, 3)
-	switch q := a.file.queue(pick(a.dice, "root.team", "root.team.x")); a.IntN(5) {
-	case 0:
-		q.max.cpu = cpus
-	case 1, 2:
-		q.perUser.cpu = cpus
-	case 3:
-		q.maxApps = cpus
-	case 4:
-		q.appsPerUser = cpus
-	}
+	q := a.file.queue(pick(a.dice, "root.team", "root.team.x"))
+	*pick(a.dice, &q.max.cpu, &q.perUser.cpu) = cpus
 	a.open()
+	if a.chance(0.3) {
+		a.leaveStuck(a.service("root.team.x", 1, 1)) // the large job can never fit
+	}
 	a.flow("root.team.x", cpus, a.gang("root.team.x", cpus, 1))
+}
+
+// lastPlace is a stream of one application at a time, on a node that is too small
+// for the large job. The other nodes free later.
+func (a *arena) lastPlace() {
+	q := a.file.queue(pick(a.dice, "root.team", "root.team.x"))
+	*pick(a.dice, &q.maxApps, &q.appsPerUser) = 1
+	a.open()
+	blocker := a.service("root.b", a.nodes, a.perNode)
+	blocker.roles[0].runtime = a.span(time.Minute, 2*time.Minute)
+	a.settleIn(blocker)
+	a.addNode("rack1", "blue", size{cpu: 1, pods: 110})
+	a.flow("root.team.x", 1, a.gang("root.team.x", a.between(1, a.nodes), a.perNode))
 }
 
 // flow keeps some CPUs busy with short jobs, and a few more waiting, until a
@@ -314,7 +353,7 @@ func (a *arena) flow(queue string, cpus int, large spec) {
 	deadlines := a.chance(0.3)
 	var late *job
 	for begin := a.now; a.now < begin+3*time.Minute && (late == nil || late.began == 0); a.watch(time.Second) {
-		for count(a.jobs, func(j *job) bool { return j != late }) <= cpus {
+		for count(a.jobs, func(j *job) bool { return j != late && j.queue == queue }) <= cpus {
 			s := a.service(queue, 1, 1)
 			s.roles[0].runtime, s.grace = a.span(10*time.Second, 25*time.Second), 0
 			if deadlines {

@@ -83,7 +83,7 @@ func successes(pods []*pod, r *role) int {
 }
 
 func (j *job) isComplete(pods []*pod) bool {
-	if j.kind == driven {
+	if j.kind == driven && !j.outlivesDriver {
 		return successes(pods, j.roles[0]) > 0
 	}
 	return !slices.ContainsFunc(j.roles, func(r *role) bool { return successes(pods, r) < r.completions })

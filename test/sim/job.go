@@ -64,11 +64,12 @@ type spec struct {
 	provisioning            time.Duration // from kube-scheduler's choice of a node to its bind call
 	hangs                   bool          // its pods stay Terminating until the cluster is repaired
 
-	controlled    bool          // a controller owns its pods and replaces those that fail
-	retries       bool          // and Berth can see that it would survive an eviction
-	replacesEarly bool          // while the old pod is still terminating
-	reusesNames   bool          // a replacement has the old pod's name
-	driverDelay   time.Duration // from a driver's start to its executors' creation
+	controlled     bool          // a controller owns its pods and replaces those that fail
+	retries        bool          // and Berth can see that it would survive an eviction
+	replacesEarly  bool          // while the old pod is still terminating
+	reusesNames    bool          // a replacement has the old pod's name
+	outlivesDriver bool          // its executors are left to finish
+	driverDelay    time.Duration // from a driver's start to its executors' creation
 }
 
 // role is one kind of pod in a job.

@@ -60,7 +60,7 @@ func (j *judge) excuseLostRoom(s *step) {
 	for _, name := range j.disturbed {
 		j.excuseHoldersOf(name, s, nodeTaken)
 	}
-	for _, p := range s.before {
+	for _, p := range slices.Concat(s.before, j.offered.values) {
 		if p.job.kind == daemon && p.waits() {
 			j.excuseHoldersOf(p.job.node, s, daemonWaits)
 		}
@@ -69,7 +69,7 @@ func (j *judge) excuseLostRoom(s *step) {
 
 func (j *judge) excuseHoldersOf(name string, s *step, why excuse) {
 	n, held := j.nodes.get(name), amount(nodeView(j.previous, name).Held)
-	if held == (size{}) || n != nil && n.open() && held.fitsIn(j.roomOn(n, s.before)) {
+	if held == (size{}) || n != nil && n.open() && held.fitsIn(j.roomOn(n, slices.Concat(s.before, j.offered.values))) {
 		return
 	}
 	for _, r := range j.w.history.gangs.values {

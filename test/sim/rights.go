@@ -48,7 +48,9 @@ func (c preemption) reclaims(victim *job) bool {
 	}
 	nearest := guaranteed[len(guaranteed)-1]
 	passesGuarantee := func(q queue) bool { return !within(q.guaranteed, c.left(q), c.request) }
-	return !nearest.contains(victim.queue) && c.request.least(nearest.guaranteed) != size{} &&
+	// The nearest guarantee is judged before any victim goes, and those above it after.
+	fits := c.request.least(nearest.guaranteed) != size{} && within(nearest.guaranteed, c.used(nearest), c.request)
+	return fits && !nearest.contains(victim.queue) &&
 		!slices.ContainsFunc(c.file.side(c.taker.queue, victim.queue), passesGuarantee)
 }
 
