@@ -89,7 +89,7 @@ func (a *auditor) mayOvertake(p *pod, j *job) bool {
 	w, other := a.w, p.job
 	file := w.berth.judge.queues
 	oldest := first(w.api.pods.values, func(p *pod) bool { return p.job == j && p.waits() })
-	if oldest == nil || other.queue == "" || other.priority > j.priority || file.order(other, j) > 0 || p.created <= oldest.created+time.Second {
+	if oldest == nil || other.queue == "" || other.priority > j.priority || file.order(other, j) > 0 || w.inLineSince(p) <= oldest.created+time.Second {
 		return true
 	}
 	// A gang that runs, and an application that has its place, go on.
@@ -100,6 +100,17 @@ func (a *auditor) mayOvertake(p *pod, j *job) bool {
 	// Another queue goes first if it has the lower share, which it cannot have beside none.
 	side := file.side(j.queue, other.queue)
 	return len(side) > 0 && usedIn(side[0], w.api.pods.values) != size{}
+}
+
+// inLineSince is a pod's creation, or that of a recalled pod whose place it has.
+func (w *world) inLineSince(p *pod) instant {
+	since := p.created
+	if record := w.history.loans.get(p.job); record != nil {
+		for _, recalled := range record.recalled {
+			since = min(since, recalled.created)
+		}
+	}
+	return since
 }
 
 // backfills reports whether a pod is sure to end before some pod that the job waits for is.
