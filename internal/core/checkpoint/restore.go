@@ -215,4 +215,10 @@ func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
 			}
 		}
 	}
+	// A started gang keeps the quota of members to come, even while no node has room for them.
+	for _, ph := range g.Request.Placeholders {
+		if g.App.Account.Check(ph.Size(), nil) == nil && len(ph.Group.Unpaired) == 0 {
+			ph.Charge()
+		}
+	}
 }
