@@ -20,9 +20,10 @@ type berth struct {
 	stopped   bool
 	killed    instant
 
-	calls table[engine.CallID, bindCall] // unanswered
-	alarm instant
-	busy  map[string]instant // by object: when its last write ends
+	calls     table[engine.CallID, bindCall] // unanswered
+	alarm     instant
+	busy      map[string]instant // by object: when its last write ends
+	busyUntil instant            // and when the last of all does
 }
 
 func (w *world) startBerth() {

@@ -15,7 +15,7 @@ import (
 func (a *auditor) checkRestart() {
 	const quiet, gap = 1500 * time.Millisecond, 10 * time.Second
 	w := a.w
-	if w.now < max(a.lastWrite, a.lastUpset)+quiet || a.lastReplay > a.lastWrite || w.now < a.lastReplay+gap || len(w.berth.calls.values) > 0 {
+	if w.now < max(a.lastWrite, a.lastUpset, w.berth.busyUntil)+quiet || a.lastReplay > a.lastWrite || w.now < a.lastReplay+gap || len(w.berth.calls.values) > 0 {
 		return
 	}
 	a.lastReplay = w.now

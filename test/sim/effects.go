@@ -68,7 +68,7 @@ func (b *berth) carryOut(effect engine.Effect) {
 func (b *berth) send(object string, takes time.Duration, write func()) {
 	w := b.w
 	sent := max(w.now, b.busy[object])
-	b.busy[object] = sent + takes
+	b.busy[object], b.busyUntil = sent+takes, max(b.busyUntil, sent+takes)
 	w.at(sent+takes, func() {
 		if !b.stopped || sent <= b.killed && w.chance(0.5) {
 			write()
