@@ -77,6 +77,7 @@ func (r review) choose(candidates Victims) Victims {
 		proposed, evictable := r.lookUp(n, candidates[name])
 		switch {
 		case !evictable || !r.fitsWith(n, proposed.frees):
+		case slices.ContainsFunc(proposed.forming, func(g *workload.Request) bool { return preempt.IsGuaranteedAgainst(g, r.pod) }):
 		case len(proposed.forming) > 0:
 			if fewestRounds == nil || len(proposed.forming) < len(fewestRounds) {
 				fewestRounds = proposed.forming

@@ -132,4 +132,13 @@ func (known Impact) InvadesGuarantee(l *ledger.Ledger, p *workload.Pod, victims 
 	return false
 }
 
+// IsGuaranteedAgainst is InvadesGuarantee for the room of a gang that is forming.
+func IsGuaranteedAgainst(forming *workload.Request, p *workload.Pod) bool {
+	if !isQueued(p) || forming.App.QueuePath() == "" {
+		return false
+	}
+	owner, taker := forming.App.Queue(), p.App.Queue()
+	return queues.ComparePriority(taker, p.Priority, owner, forming.Priority) <= 0 && !owner.CanSpare(forming.Charged(), taker)
+}
+
 func isQueued(p *workload.Pod) bool { return p.App != nil && p.App.QueuePath() != "" }
