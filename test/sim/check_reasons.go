@@ -8,6 +8,9 @@ import (
 	"github.com/berth/berth/internal/engine"
 )
 
+// afterTimeout is a reason that lasts two seconds, so the last event may be a step behind.
+const afterTimeout = "backing off: it timed out"
+
 // checkReason is P7 in an idle cluster: the reason is on the pod, and it is true.
 func (w *world) checkReason(p *pod, why engine.Explanation) {
 	j := p.job
@@ -27,7 +30,7 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 		isTrue = p.unscheduled != "" && p.message == notForRoom
 	case says("draining") || says("does not exist"):
 		isTrue = w.isTurnedAway(j)
-	case says("backing off: it timed out"): // for a moment after each timeout
+	case says(afterTimeout):
 		isTrue = cmp.Or(j.onTimeout, "retry") == "retry" && w.now >= j.earliestTimeout()
 	case says("members exist"):
 		isTrue = w.lacksMembers(j)
@@ -50,7 +53,7 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 	}
 	w.seen["reason is verified"]++
 	w.require(isTrue, reasons, "%v is told what is not so: %s", p, why.Reason)
-	if event := w.audit.events[p.UID]; !says("not holding it back") {
+	if event := w.audit.events[p.UID]; !says("not holding it back") && !strings.Contains(event+why.Reason, afterTimeout) {
 		w.require(event == why.Reason, reasons, "the last event on %v says %q, but the reason is %q", p, event, why.Reason)
 	}
 }
