@@ -21,7 +21,7 @@ install = if command -v micromamba >/dev/null; \
 	then micromamba create --yes --quiet --prefix '$(dir $(@D))' --override-channels --channel conda-forge $(1)=$(3); \
 	else GOBIN='$(@D)' go install $(2)@v$(3); fi
 
-.PHONY: help build test test-operators test-page test-tools verify tidy fmt demo bench bench-engine deflake soak study
+.PHONY: help build test test-operators test-page test-tools verify tidy fmt demo bench bench-engine deflake mutants soak study
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +48,9 @@ test-tools: test-page ## Test the page, the image and the Go API's compatibility
 
 deflake: $(HELM) ## Repeat tests in random order until one fails (PKG=, RUN=, TAGS=, COUNT=20, ARGS=)
 	$(TEST) -count $(or $(COUNT),20) -shuffle on -failfast -tags '$(TAGS)' $(PKG) $(ARGS)
+
+mutants: ## Plant known faults, and report those that the simulation misses (ONLY=names)
+	go run ./test/sim/mutants $(ONLY)
 
 soak: ## Run the simulation at length (STEPS=10000000, FROM=first seed)
 	go test -count 1 -timeout 0 -v -run '^TestSeeds$$' ./test/sim -sim.steps $(or $(STEPS),10000000) -sim.from $(or $(FROM),1)
