@@ -151,7 +151,8 @@ func (w *world) packsFor(j *job, needs []need, bins []bin) bool {
 	pods := w.api.podsOf(j)
 	bins = where(bins, func(b bin) bool {
 		tenants := w.api.podsOn(b.name)
-		return !(j.hostPort && slices.ContainsFunc(tenants, holdsPort) || j.apart && hosts(tenants, j))
+		conflicts := j.hostPort && slices.ContainsFunc(tenants, holdsPort) || j.apart && hosts(tenants, j)
+		return !conflicts
 	})
 	roomIn := func(rack string) bool {
 		return packs(needs, where(bins, func(b bin) bool { return rack == "" || b.rack == rack }), (*spec).runsOn)
