@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/status/api"
 )
@@ -22,7 +23,7 @@ func (s *server) serveWorkloads(w http.ResponseWriter, r *http.Request, _ engine
 		fail(w, r, http.StatusBadRequest, fmt.Sprintf("the parameter limit must be a number from 0 to %d", highestLimit))
 		return
 	}
-	query := engine.WorkloadQuery{Namespace: values.Get("namespace"), Queue: values.Get("queue"), Search: values.Get("search"), All: values.Get("all") == "true", Limit: limit}
+	query := engine.WorkloadQuery{Namespace: values.Get("namespace"), Queue: values.Get("queue"), Search: values.Get("search"), State: gang.State(values.Get("state")), All: values.Get("all") == "true", Limit: limit}
 	respond(w, r, http.StatusOK, wireWorkloads(s.lists.get(s.source, query)))
 }
 

@@ -60,9 +60,13 @@ func wireOutside(o engine.Outside) api.Outside {
 }
 
 func wireWorkloads(list engine.WorkloadList) api.Workloads {
+	states := map[string]int{}
+	for state, count := range list.States {
+		states[string(state)] = count
+	}
 	return api.Workloads{
 		List:    api.List[api.Workload]{Time: list.Time.UTC(), Items: convert(list.Items, wireWorkload)},
-		Omitted: list.Omitted, Totals: api.Totals{Workloads: list.Workloads, BoundPods: list.BoundPods, WaitingPods: list.WaitingPods},
+		Omitted: list.Omitted, Totals: api.Totals{Workloads: list.Workloads, BoundPods: list.BoundPods, WaitingPods: list.WaitingPods, States: states},
 	}
 }
 

@@ -27,6 +27,7 @@ type WorkloadQuery struct {
 	Queue string
 	// Search is any part of a workload's name or its owner's.
 	Search string
+	State  gang.State
 	// All also lists the plain workloads of which nothing waits.
 	All   bool
 	Limit int
@@ -40,6 +41,8 @@ type WorkloadList struct {
 	Omitted int
 	// These count all that match, listed or not.
 	Workloads, BoundPods, WaitingPods int
+	// States counts all that would match if the query named no state.
+	States map[gang.State]int
 }
 
 // WorkloadView is a gang, or the plain pods of one owner.
@@ -124,11 +127,18 @@ func (q WorkloadQuery) matches(namespace, name, queue string, owner model.Contro
 	return (q.Namespace == "" || namespace == q.Namespace) && inQueue && named
 }
 
+func (q WorkloadQuery) wants(state gang.State) bool { return q.State == "" || q.State == state }
+
 // Workloads looks at every application once, and copies only those that it lists.
 func (r *Reporter) Workloads(query WorkloadQuery) WorkloadList {
 	s := newSelection(query)
 	r.eachWork(func(w work) {
-		if query.matches(w.identity()) {
+		if !query.matches(w.identity()) {
+			return
+		}
+		state := r.stateOf(w)
+		s.list.States[state]++
+		if query.wants(state) {
 			s.add(w)
 		}
 	})
@@ -144,7 +154,7 @@ type selection struct {
 }
 
 func newSelection(query WorkloadQuery) *selection {
-	return &selection{query: query, kept: minheap.New(func(a, b work) bool { return compareWork(a, b) > 0 }, nil)}
+	return &selection{query: query, list: WorkloadList{States: map[gang.State]int{}}, kept: minheap.New(func(a, b work) bool { return compareWork(a, b) > 0 }, nil)}
 }
 
 func compareWork(a, b work) int {
@@ -177,6 +187,10 @@ func (r *Reporter) list(s *selection) WorkloadList {
 	slices.Reverse(list.Items)
 	for _, f := range r.recentFailures() {
 		if !s.query.matches(f.Namespace, f.Name, f.Queue, f.owner) || r.workloads.Apps()[f.key] != nil {
+			continue
+		}
+		list.States[f.State]++
+		if !s.query.wants(f.State) {
 			continue
 		}
 		if list.Workloads++; len(list.Items) < s.query.Limit {
@@ -220,6 +234,17 @@ func (r *Reporter) viewWork(w work) WorkloadView {
 		view.Reason = r.waitReason(firstWaiting)
 	}
 	return view
+}
+
+// stateOf is the state that viewWork would give, for far less work.
+func (r *Reporter) stateOf(w work) gang.State {
+	if w.app != nil && w.app.Gang != nil {
+		return w.app.Gang.State()
+	}
+	if bound, waiting := w.counts(); bound > 0 || waiting == 0 {
+		return gang.Running
+	}
+	return r.plainState(w, w.pods()[0])
 }
 
 func (r *Reporter) plainState(w work, firstWaiting *workload.Pod) gang.State {

@@ -20,6 +20,8 @@ type Totals struct {
 	Workloads   int `json:"workloads"`
 	BoundPods   int `json:"boundPods"`
 	WaitingPods int `json:"waitingPods"`
+	// States counts, by state, all that would match if the query named no state.
+	States map[string]int `json:"states,omitempty"`
 }
 
 // Workload is a gang, or the plain pods of one owner. Beside a gang's states,
