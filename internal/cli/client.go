@@ -46,16 +46,6 @@ func (c *Cluster) Connect(ctx context.Context) (*Client, error) {
 // Close ends the port-forward, if there is one.
 func (c *Client) Close() { c.close() }
 
-// Hold returns when ctx ends or, with an error, when the replica stops acting.
-func (c *Client) Hold(ctx context.Context) error {
-	for sleep(ctx, holdInterval) {
-		if err := c.checkActing(ctx); err != nil && ctx.Err() == nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // sleep reports false if ctx ended first.
 func sleep(ctx context.Context, duration time.Duration) bool {
 	select {
