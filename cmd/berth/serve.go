@@ -96,7 +96,7 @@ func (o *serveOptions) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	endpoints, err := o.listen.endpoints(service, o.service.Engine)
+	endpoints, err := o.listen.endpoints(ctx, service, o.service.Engine)
 	if err != nil {
 		return err
 	}

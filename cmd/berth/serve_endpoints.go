@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -70,7 +71,8 @@ type statusSource struct {
 
 func (s statusSource) SchedulerNames() []string { return s.schedulerNames }
 
-func (o *listenOptions) endpoints(service *kube.Service, config engine.Config) ([]endpoint, error) {
+// endpoints also starts the status page's history, which runs until ctx ends.
+func (o *listenOptions) endpoints(ctx context.Context, service *kube.Service, config engine.Config) ([]endpoint, error) {
 	hookTLS, hookErr := tlsFrom(o.certFile, o.keyFile, o.clientCAFile)
 	webhookTLS, webhookErr := o.webhookTLS()
 	if err := errors.Join(hookErr, webhookErr); err != nil {
@@ -80,10 +82,14 @@ func (o *listenOptions) endpoints(service *kube.Service, config engine.Config) (
 	hooks, monitoring := probeRouter(service), probeRouter(service)
 	extender.Register(hooks, service, metrics.ObserveHook)
 	monitoring.Handle("/metrics", metrics.Handler())
+	monitor := status.NewMonitor(statusSource{service, metrics, config.SchedulerNames})
+	if o.status != "" {
+		go monitor.Run(ctx)
+	}
 	return slices.DeleteFunc([]endpoint{
 		// A web page open on this machine can reach loopback too.
 		{"--listen", o.hooks, http.NewCrossOriginProtection().Handler(hooks), hookTLS},
-		{"--status-listen", o.status, status.NewHandler(statusSource{service, metrics, config.SchedulerNames}), nil},
+		{"--status-listen", o.status, monitor, nil},
 		{"--metrics-listen", o.metrics, monitoring, nil},
 		{"--webhook-listen", o.webhook, webhook.NewHandler(service, config), webhookTLS},
 		{"--pprof-listen", o.pprof, pprofRouter(), nil},

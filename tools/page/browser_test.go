@@ -4,12 +4,15 @@ package page
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,34 +22,57 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/status"
 )
 
 // tab is the page, open in a Chromium of its own. The test fails if the page
 // throws, breaks its content policy, or loads anything from another origin.
 type tab struct {
-	t   *testing.T
-	ctx context.Context
+	t      testing.TB
+	ctx    context.Context
+	server *httptest.Server
+	// frozen, while locked, keeps Berth from answering at all.
+	frozen sync.RWMutex
 }
 
-func open(t *testing.T, source status.Source) *tab {
+const patience = time.Minute
+
+// A screen is what the page is seen on.
+type screen []chromedp.Action[chromedp.Void]
+
+var (
+	laptop = screen{chromedp.EmulateViewport(1280, 900)}
+	phone  = screen{chromedp.EmulateViewport(390, 844, chromedp.EmulateMobile, chromedp.EmulateTouch)}
+)
+
+func open(t testing.TB, source status.Monitored, on screen, past ...engine.Snapshot) *tab {
 	t.Helper()
-	server := httptest.NewServer(status.NewHandler(source))
-	t.Cleanup(server.Close)
-	page := &tab{t, startChromium(t)}
-	page.do(chromedp.EmulateViewport(1440, 1000))
-	if err := chromedp.Listen(page.ctx, func(event any) { objectTo(t, event, server.URL) }); err != nil {
+	monitor := status.NewMonitor(source)
+	for _, snapshot := range past {
+		monitor.Record(snapshot)
+	}
+	page := &tab{t: t}
+	page.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		page.frozen.RLock()
+		defer page.frozen.RUnlock()
+		monitor.ServeHTTP(w, r)
+	}))
+	t.Cleanup(page.server.Close)
+	page.ctx = startChromium(t)
+	page.do(on...)
+	if err := chromedp.Listen(page.ctx, func(event any) { objectTo(t, event, page.server.URL) }); err != nil {
 		t.Fatal(err)
 	}
 	page.prefer("light")
-	page.do(chromedp.Navigate(server.URL))
-	page.shows("body.live #connection", "Live")
+	page.do(chromedp.Navigate(page.server.URL))
+	page.shows("#summary", "Workloads")
 	return page
 }
 
 // startChromium runs BERTH_CHROMIUM, or chromium from PATH. chromedp turns
 // background networking off, and the sandbox too, but only for root.
-func startChromium(t *testing.T) context.Context {
+func startChromium(t testing.TB) context.Context {
 	t.Helper()
 	binary, err := exec.LookPath(cmp.Or(os.Getenv("BERTH_CHROMIUM"), "chromium"))
 	if err != nil {
@@ -64,7 +90,7 @@ func startChromium(t *testing.T) context.Context {
 	return ctx
 }
 
-func objectTo(t *testing.T, event any, origin string) {
+func objectTo(t testing.TB, event any, origin string) {
 	switch event := event.(type) {
 	case *runtime.EventExceptionThrown:
 		t.Errorf("the page threw: %v", &chromedp.ExceptionError{ExceptionDetails: event.ExceptionDetails})
@@ -104,7 +130,7 @@ func (p *tab) prefer(scheme string) {
 // until waits for a script's value to contain want.
 func (p *tab) until(script, want string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		got := run(p, chromedp.Evaluate[string](script))
 		if strings.Contains(got, want) {
 			return
@@ -126,10 +152,30 @@ func (p *tab) count(selector string) int {
 	return run(p, chromedp.Evaluate[int](fmt.Sprintf("document.querySelectorAll(%q).length", selector)))
 }
 
+// visit follows a link within the page.
+func (p *tab) visit(fragment string) {
+	p.t.Helper()
+	run(p, chromedp.Evaluate[string](fmt.Sprintf("location.hash = %q", fragment)))
+}
+
+func (p *tab) click(selector string) {
+	p.t.Helper()
+	p.until(fmt.Sprintf("String(document.querySelector(%q)?.checkVisibility())", selector), "true")
+	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (p *tab) press(keys string) {
+	p.t.Helper()
+	p.do(chromedp.KeyEvent(keys))
+}
+
 // screenshot is for people: go test -artifacts keeps it.
 func (p *tab) screenshot(name string) {
 	p.t.Helper()
-	if err := os.WriteFile(filepath.Join(p.t.ArtifactDir(), name+".png"), run(p, chromedp.FullScreenshot(100)), 0o600); err != nil {
+	if flag.Lookup("test.artifacts").Value.String() != "true" {
+		return
+	}
+	if err := os.WriteFile(filepath.Join(p.t.ArtifactDir(), name+".png"), run(p, chromedp.CaptureScreenshot()), 0o600); err != nil {
 		p.t.Fatal(err)
 	}
 }

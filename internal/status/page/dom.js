@@ -31,7 +31,7 @@ export function html(tag, attributes, ...children) {
  * @param {Child[]} children
  * @returns {Element}
  */
-function svg(tag, attributes, ...children) {
+export function svg(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
@@ -49,83 +49,56 @@ export function byId(id, type) {
 
 /**
  * Makes parent's children equal to wanted. It touches only what differs, so
- * that focus, selection and scrolling outlive a refresh.
+ * that focus, selection and scrolling outlive a refresh. A child with a
+ * data-key stays the same element wherever it moves in the list.
  * @param {Element} parent
- * @param {Node[]} wanted
+ * @param {Child[]} wanted
  * @returns {void}
  */
 export function show(parent, wanted) {
-  wanted.forEach((next, i) => {
-    const current = parent.childNodes[i];
-    if (!current) parent.append(next);
-    else if (current.isEqualNode(next)) return;
-    else if (current instanceof Element && next instanceof Element && current.tagName === next.tagName) morph(current, next);
-    else current.replaceWith(next);
+  const spare = new Map(identify([...parent.childNodes]));
+  const nodes = wanted.flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
+  const children = identify(nodes).map(([key, next]) => {
+    const current = spare.get(key);
+    spare.delete(key);
+    return current ? morph(current, next) : next;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+  for (const unused of spare.values()) parent.removeChild(unused);
+  // Moving an element takes its focus away, so the others move around it.
+  children.forEach((child, i) => {
+    if (child.contains(document.activeElement)) while (parent.childNodes[i] !== child) parent.childNodes[i]?.remove();
+    else if (parent.childNodes[i] !== child) parent.insertBefore(child, parent.childNodes[i] ?? null);
+  });
 }
 
 /**
- * @param {Element} current
- * @param {Element} next
- * @returns {void}
+ * Names each node by its kind, its data-key, and how many such came before it.
+ * @param {Node[]} nodes
+ * @returns {[string, Node][]}
+ */
+function identify(nodes) {
+  /** @type {Map<string, number>} */
+  const seen = new Map();
+  return nodes.map((node) => {
+    const kind = `${node.nodeName} ${node instanceof Element ? node.getAttribute("data-key") : ""}`;
+    seen.set(kind, (seen.get(kind) ?? 0) + 1);
+    return [`${seen.get(kind)} ${kind}`, node];
+  });
+}
+
+/**
+ * @param {Node} current
+ * @param {Node} next
+ * @returns {Node} current
  */
 function morph(current, next) {
-  for (const name of current.getAttributeNames()) if (!next.hasAttribute(name)) current.removeAttribute(name);
-  for (const { name, value } of next.attributes) current.setAttribute(name, value);
-  show(current, [...next.childNodes]);
-}
-
-/**
- * Calls handle with the data-key of the button in container that was pressed.
- * @param {HTMLElement} container
- * @param {(key: string) => void} handle
- * @returns {void}
- */
-export function onPress(container, handle) {
-  container.addEventListener("click", ({ target }) => {
-    const key = target instanceof Element && target.closest("button")?.dataset.key;
-    if (key) handle(key);
-  });
-}
-
-/**
- * @param {HTMLInputElement} filter
- * @returns {(text: string) => boolean}
- */
-export function matcher(filter) {
-  const wanted = filter.value.trim().toLowerCase();
-  return (text) => text.toLowerCase().includes(wanted);
-}
-
-/**
- * Draws parts side by side, each coloured by its name.
- * @param {Record<string, number>} parts
- * @param {number} whole
- * @param {number} [guarantee]
- * @returns {Element}
- */
-export function bar(parts, whole, guarantee) {
-  const percent = (/** @type {number} */ amount) => `${whole > 0 ? Math.min(100, (100 * amount) / whole).toFixed(1) : 0}%`;
-  let start = 0;
-  const rects = Object.entries(parts).map(([name, amount]) => {
-    const x = percent(start);
-    start += amount;
-    return svg("rect", { class: name, x, width: percent(amount), height: "100%" });
-  });
-  const mark = !!guarantee && svg("line", { class: "guarantee", x1: percent(guarantee), x2: percent(guarantee), y2: "100%" });
-  return svg("svg", { class: "bar", "aria-hidden": "true" }, ...rects, mark);
-}
-
-/**
- * Says what a list leaves out, if anything.
- * @param {number} shown
- * @param {number} total
- * @param {string} noun
- * @returns {Element[]}
- */
-export function listNote(shown, total, noun) {
-  if (total === 0) return [html("p", { class: "note" }, `No ${noun}.`)];
-  if (shown === total) return [];
-  return [html("p", { class: "note" }, `Showing ${shown} of ${total.toLocaleString("en")} ${noun}. Filter to find the rest.`)];
+  if (current.isEqualNode(next)) return current;
+  if (current instanceof Element && next instanceof Element) {
+    for (const name of current.getAttributeNames()) if (!next.hasAttribute(name)) current.removeAttribute(name);
+    for (const { name, value } of next.attributes) current.setAttribute(name, value);
+    show(current, [...next.childNodes]);
+  } else {
+    current.nodeValue = next.nodeValue;
+  }
+  return current;
 }

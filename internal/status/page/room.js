@@ -1,60 +1,111 @@
-/** @import {Amounts, Cluster, ClusterNode} from "./api.js" */
+/** @import {ClusterNode, Queue} from "./api.js" */
+import { listSetting } from "./address.js";
+import { html } from "./dom.js";
+import { inOneUnit } from "./format.js";
+import { bar } from "./parts.js";
 
-/** @typedef {Pick<ClusterNode, "allocatable" | "used" | "held" | "reserved">} Room */
+/**
+ * One resource's room. Unavailable is what would be free, but for a node that
+ * is cordoned or NotReady.
+ * @typedef {{used: number, held: number, reserved: number, unavailable: number, free: number}} Parts
+ */
+/** @typedef {{whole: number, parts: Parts}} Room */
+
+/**
+ * @typedef {object} Cluster
+ * @property {Queue[]} queues
+ * @property {ClusterNode[]} nodes
+ * @property {string[]} ranked all resources, the most important first
+ * @property {string[]} resources those to show
+ */
 
 /**
  * @param {ClusterNode[]} nodes
+ * @param {string} resource
  * @returns {Room}
  */
-export function totalRoom(nodes) {
-  /** @type {(part: keyof Room) => Amounts} */
-  const sum = (part) => {
-    /** @type {Amounts} */
-    const total = {};
-    for (const node of nodes) {
-      for (const [resource, value] of Object.entries(node[part])) total[resource] = (total[resource] ?? 0) + value;
-    }
-    return total;
+export function roomOf(nodes, resource) {
+  const parts = { used: 0, held: 0, reserved: 0, unavailable: 0, free: 0 };
+  let whole = 0;
+  for (const node of nodes) {
+    const [all, used, held, reserved] = [node.allocatable[resource] ?? 0, node.used[resource] ?? 0, node.held[resource] ?? 0, node.reserved[resource] ?? 0];
+    whole += all;
+    parts.used += used;
+    parts.held += held;
+    parts.reserved += reserved;
+    parts.free += node.free?.[resource] ?? 0;
+    if (node.cordoned || node.notReady) parts.unavailable += Math.max(0, all - used - held - reserved);
+  }
+  return { whole, parts };
+}
+
+/**
+ * @param {string} resource
+ * @returns {boolean}
+ */
+function isDevice(resource) {
+  return resource.includes("/");
+}
+
+/**
+ * Ranks a device by how many nodes and queues use, limit or wait for it. The
+ * first device comes before cpu and memory, and a second is shown if it is not rare.
+ * @param {Queue[]} queues
+ * @param {ClusterNode[]} nodes
+ * @returns {Pick<Cluster, "ranked" | "resources">}
+ */
+export function rankResources(queues, nodes) {
+  /** @type {Map<string, number>} */
+  const scores = new Map();
+  /** @type {(amounts: object, points: number) => void} */
+  const award = (amounts, points) => {
+    for (const resource in amounts) scores.set(resource, (scores.get(resource) ?? 0) + points);
   };
-  return { allocatable: sum("allocatable"), used: sum("used"), held: sum("held"), reserved: sum("reserved") };
+  for (const node of nodes) {
+    award(node.allocatable, 0.01);
+    award(node.used, 1);
+  }
+  for (const queue of queues) for (const amounts of [queue.guaranteed, queue.max, queue.waiting]) award(amounts, 1);
+  const score = (/** @type {string} */ resource) => scores.get(resource) ?? 0;
+  const byScore = [...scores.keys()].sort((a, b) => score(b) - score(a) || a.localeCompare(b));
+  const devices = byScore.filter(isDevice);
+  const usual = devices.slice(0, 2).filter((device) => score(device) >= score(devices[0] ?? "") / 10);
+  const chosen = listSetting("resources");
+  return {
+    ranked: [...new Set([...devices, "cpu", "memory", ...byScore, ...chosen])],
+    resources: chosen.length ? chosen : [...usual, "cpu", "memory"],
+  };
 }
 
 /**
- * @param {Room} room
- * @param {string} resource
- * @returns {{used: number, held: number, reserved: number}}
- */
-export function taken({ used, held, reserved }, resource) {
-  return { used: used[resource] ?? 0, held: held[resource] ?? 0, reserved: reserved[resource] ?? 0 };
-}
-
-/**
- * @param {Room} room
- * @param {string} resource
- * @returns {number} the fraction that is not free
- */
-export function fullness(room, resource) {
-  const { used, held, reserved } = taken(room, resource);
-  const whole = room.allocatable[resource];
-  return whole ? (used + held + reserved) / whole : 0;
-}
-
-/**
- * @param {Room} room
+ * The node's most important device or, without one, its fullest resource.
+ * @param {ClusterNode} node
+ * @param {string[]} ranked
  * @returns {string}
  */
-export function fullestResource(room) {
-  return Object.keys(room.allocatable).reduce((a, b) => (fullness(room, b) > fullness(room, a) ? b : a), "cpu");
+export function mainResource(node, ranked) {
+  const taken = (/** @type {string} */ resource) => ((node.used[resource] ?? 0) + (node.held[resource] ?? 0)) / (node.allocatable[resource] ?? Infinity);
+  return ranked.find((resource) => isDevice(resource) && node.allocatable[resource]) ?? (taken("memory") > taken("cpu") ? "memory" : "cpu");
 }
 
 /**
- * CPU, memory, and then the devices and whatever else a queue limits.
- * @param {Cluster} cluster
- * @param {Room} room
- * @returns {string[]}
+ * A resource's room as a bar, with a number for each part.
+ * @param {ClusterNode[]} nodes
+ * @param {string} resource
+ * @returns {Element}
  */
-export function mainResources({ queues }, room) {
-  const limited = queues.flatMap((queue) => Object.keys({ ...queue.guaranteed, ...queue.max }));
-  const devices = Object.keys(room.allocatable).filter((resource) => resource.includes("/"));
-  return [...new Set(["cpu", "memory", ...devices.sort(), ...limited.sort()])];
+export function roomFigures(nodes, resource) {
+  const { whole, parts } = roomOf(nodes, resource);
+  const text = inOneUnit(resource, whole);
+  const figures = Object.entries(parts)
+    .filter(([part, value]) => value || part !== "unavailable")
+    .map(([part, value]) => html("li", { class: part }, html("b", {}, text(value)), ` ${part}`));
+  return html(
+    "div",
+    { class: "room", "data-key": resource },
+    html("h3", {}, resource),
+    html("p", {}, html("strong", {}, text(parts.free)), ` free of ${text(whole)}`),
+    bar(parts, whole),
+    html("ul", { class: "legend" }, ...figures.slice(0, -1)),
+  );
 }

@@ -1,48 +1,65 @@
-/** @import {Cluster} from "./api.js" */
-/** @import {Room} from "./room.js" */
-import { bar, byId, html, show } from "./dom.js";
-import { amount, count } from "./format.js";
-import { fullness, mainResources, taken } from "./room.js";
-
-const maxResources = 4;
+/** @import {Settings} from "./address.js" */
+/** @import {Child} from "./dom.js" */
+/** @import {Cluster} from "./room.js" */
+import { elsewhere } from "./address.js";
+import { html } from "./dom.js";
+import { feed } from "./feeds.js";
+import { count, number } from "./format.js";
+import { nodeStates } from "./nodes.js";
+import { queueStates } from "./queues.js";
+import { roomFigures } from "./room.js";
+import { oldestWaiting, workloadTones } from "./workloads.js";
 
 /**
  * @param {Cluster} cluster
- * @param {Room} room
- * @returns {void}
+ * @returns {Element[]}
  */
-export function showSummary(cluster, room) {
-  const { gangs, nodes, replica } = cluster;
-  const inState = (/** @type {string} */ state) => gangs.filter((gang) => gang.state === state).length;
-  const held = gangs.flatMap((gang) => gang.groups).reduce((sum, group) => sum + group.placeholders.held, 0);
-  const reserved = nodes.filter((node) => node.reservedFor).length;
-  const offered = mainResources(cluster, room).filter((resource) => room.allocatable[resource]);
-  show(byId("schedulers", HTMLElement), [new Text(`serving ${replica.schedulerNames.join(", ")}`)]);
-  show(byId("summary", HTMLElement), [
-    ...offered.slice(0, maxResources).map((resource) => resourceTile(room, resource)),
-    tile("Waiting", count(inState("Waiting"), "gang"), `${count(replica.waitingPods, "pod")} in all`),
-    tile("Running", count(inState("Running"), "gang"), `${inState("Admitted")} more starting`),
-    tile("Room kept", count(held, "placeholder"), `${count(reserved, "node")} reserved`),
-  ]);
+export function summaryTiles({ nodes, resources }) {
+  const states = oldestWaiting().value?.totals.states ?? {};
+  const waitingPods = feed("replica").value?.waitingPods;
+  /** @type {(state: string) => Element} */
+  const inState = (state) =>
+    html("li", {}, html("a", { href: elsewhere({ view: "workloads", state }) }, html("b", {}, number(states[state] ?? 0)), ` ${state.toLowerCase()}`));
+  const work = html(
+    "div",
+    { class: "room" },
+    html("h3", {}, "Workloads"),
+    html("p", {}, html("strong", {}, waitingPods === undefined ? "…" : number(waitingPods)), waitingPods === 1 ? " pod waits" : " pods wait"),
+    html("ul", { class: "legend plain" }, ...["Waiting", "Admitted", "Running"].map(inState)),
+  );
+  return [...resources.map((resource) => roomFigures(nodes, resource)), work];
 }
 
 /**
- * @param {Room} room
- * @param {string} resource
- * @returns {Element}
+ * Links to whatever an operator may have to act on.
+ * @param {Cluster} cluster
+ * @returns {Child[]}
  */
-function resourceTile(room, resource) {
-  const whole = room.allocatable[resource] ?? 0;
-  const figure = html("span", {}, `${Math.round(100 * fullness(room, resource))}%`, html("small", {}, ` of ${amount(resource, whole)}`));
-  return tile(resource, figure, bar(taken(room, resource), whole));
+export function concerns({ nodes, queues }) {
+  const states = oldestWaiting().value?.totals.states ?? {};
+  /** @type {(total: number, noun: string, label: string, tone: string, where: Settings) => Child} */
+  const concern = (total, noun, label, tone, where) =>
+    total > 0 && html("a", { class: `chip ${tone}`, href: elsewhere(where), "data-key": label }, `${count(total, noun)} ${label === "NotReady" ? label : label.toLowerCase()}`);
+  return [
+    ...nodeStates
+      .filter(({ key }) => key === "not-ready" || key === "cordoned")
+      .map(({ key, label, tone, holds }) => concern(nodes.filter(holds).length, "node", label, tone, { view: "nodes", state: key })),
+    ...["Degraded", "Rejected", "Invalid", "Failed", "Gated"].map((state) => concern(states[state] ?? 0, "workload", state, workloadTones[state] ?? "", { view: "workloads", state })),
+    ...queueStates
+      .filter(({ tone }) => tone)
+      .map(({ key, label, tone, holds }) => concern(queues.filter(holds).length, "queue", label, tone, { view: "queues", state: key })),
+  ];
 }
 
 /**
- * @param {string} title
- * @param {Element | string} figure
- * @param {Element | string} detail
- * @returns {Element}
+ * Says what the tree of queues does not show.
+ * @returns {Child[]}
  */
-function tile(title, figure, detail) {
-  return html("div", { class: "panel tile" }, html("h3", {}, title), html("strong", {}, figure), html("div", { class: "quiet" }, detail));
+export function queueNotices() {
+  const { refused, outside = [] } = feed("queues").value ?? {};
+  const causes = outside.map(({ cause, pods }) => `${count(pods, "pod")} (${cause})`).join(", ");
+  return [
+    !!refused && html("p", { class: "callout bad" }, html("b", {}, "Berth refused queues.yaml, so its changes are not in force. "), refused),
+    !!causes && html("p", { class: "quiet outside" }, `Waiting in no queue: ${causes}.`),
+  ];
 }
