@@ -31,6 +31,8 @@ type Group struct {
 	Min  int
 	// Shape is nil when it is to be read from the group's pods.
 	Shape *Shape
+	// Slicing is zero when it is to be read from them too.
+	Slicing Slicing
 }
 
 func (d *Declaration) members() int { return membersOf(d.Groups) }
@@ -49,6 +51,9 @@ func (d *Declaration) sealed() *Declaration {
 	text := fmt.Appendf(nil, "%q %q %d %d %q %q", d.Quota, d.Queue, p.Timeout, p.OnTimeout, p.Topology, p.PreferTopology)
 	for _, group := range d.Groups {
 		text = fmt.Appendf(text, " %q %d", group.Name, group.Min)
+		if group.Slicing.IsSet() {
+			text = fmt.Appendf(text, " %+v", group.Slicing)
+		}
 		if shape := group.Shape; shape != nil {
 			text = fmt.Appendf(text, " %q %q", shape.key, shape.peers.identity())
 		}

@@ -19,6 +19,8 @@ type Membership struct {
 	Declaration *Declaration
 	// Policy comes from the pod alone, with or without a Declaration.
 	Policy Policy
+	// Slicing gives way to its task group's.
+	Slicing Slicing
 	// Fault names a malformed key and what is wrong with it.
 	Fault error
 	// Leftover marks another scheduler's placeholder pod, which is no member.
@@ -38,14 +40,17 @@ func Read(pod *v1.Pod) Membership {
 	}
 	declaration, declarationFault := declarationOf(pod, id.text)
 	policy, policyFault := policyOf(pod)
+	group := cmp.Or(berthValue(pod, taskGroupKey), yuniKornGroup(pod), volcanoRole(pod)).text
+	slicing, slicingFault := slicingOf(pod, group)
 	return Membership{
 		Application: id.text,
 		Queue:       cmp.Or(berthValue(pod, queueKey), yuniKornQueue(pod), volcanoQueue(pod)).text,
-		Group:       cmp.Or(berthValue(pod, taskGroupKey), yuniKornGroup(pod), volcanoRole(pod)).text,
+		Group:       group,
 		PodGroup:    podGroup,
 		Declaration: declaration,
 		Policy:      policy,
-		Fault:       cmp.Or(declarationFault, policyFault),
+		Slicing:     slicing,
+		Fault:       cmp.Or(declarationFault, policyFault, slicingFault),
 	}
 }
 
@@ -121,5 +126,6 @@ func groupsIn(source value, namespace string) ([]Group, error) {
 func policyOf(pod *v1.Pod) (Policy, error) {
 	own, ownFault := berthPolicy(pod)
 	other, otherFault := yuniKornPolicy(pod)
-	return own.Or(other).Or(Policy{PreferTopology: togetherBy(pod)}), cmp.Or(ownFault, otherFault)
+	kueue, kueueFault := kueuePolicy(pod)
+	return own.Or(other).Or(kueue).Or(Policy{PreferTopology: togetherBy(pod)}), cmp.Or(ownFault, otherFault, kueueFault)
 }

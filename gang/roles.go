@@ -12,9 +12,10 @@ import (
 
 // Role is a number of members that will all be like one pod.
 type Role struct {
-	Name  string
-	Count int
-	Pod   *v1.Pod
+	Name    string
+	Count   int
+	Pod     *v1.Pod
+	Slicing Slicing
 }
 
 // Declare returns the gang that has a task group for each role. It checks the
@@ -31,7 +32,7 @@ func Declare(roles []Role) (*Declaration, error) {
 		request, spec := resources.OfPod(role.Pod), role.Pod.Spec
 		spec.Tolerations = slices.Concat(spec.Tolerations, admittedTolerations(request.List()))
 		shape := newShape(request, nodeRulesOf(&spec), peerRulesOf(role.Pod, role.Pod.Labels))
-		groups[i] = Group{Name: role.Name, Min: role.Count, Shape: shape}
+		groups[i] = Group{Name: role.Name, Min: role.Count, Shape: shape, Slicing: role.Slicing}
 	}
 	if err := checkMemberCount(groups); err != nil {
 		return nil, err

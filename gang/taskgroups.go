@@ -25,6 +25,9 @@ type taskGroup struct {
 	Tolerations  []v1.Toleration               `json:"tolerations"`
 	Affinity     *v1.Affinity                  `json:"affinity"`
 	Spread       []v1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+
+	SliceTopology string          `json:"sliceTopology"`
+	SliceSize     json.RawMessage `json:"sliceSize"`
 }
 
 // parseTaskGroups returns the groups in the order they were written.
@@ -77,6 +80,13 @@ func parseTaskGroup(entry json.RawMessage, namespace string) (Group, error) {
 	}
 	if group.Min, err = parseCount(strings.Trim(string(written.MinMember), `"`), 0); err != nil {
 		return group, fmt.Errorf("minMember %w", err)
+	}
+	group.Slicing, err = parseSlicing(value{"sliceTopology", written.SliceTopology}, value{"sliceSize", strings.Trim(string(written.SliceSize), `"`)})
+	if err != nil {
+		return group, err
+	}
+	if group.Slicing.IsSet() {
+		group.Slicing.Set = group.Name
 	}
 	group.Shape, err = written.shape(namespace)
 	return group, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -33,6 +34,44 @@ type volcanoSpec struct {
 	minimums
 	MinTaskMember map[string]json.Number `json:"minTaskMember"`
 	Queue         string                 `json:"queue"`
+	Topology      volcanoTopology        `json:"networkTopology"`
+	SubGroups     []volcanoSubGroup      `json:"subGroupPolicy"`
+}
+
+type volcanoTopology struct {
+	Mode string `json:"mode"`
+	Tier string `json:"highestTierName"`
+}
+
+// nodeLabel is empty unless the tier is named after one. A bare word, or a
+// tier's number, means something only in a tree of HyperNodes.
+func (t volcanoTopology) nodeLabel() string {
+	if strings.Contains(t.Tier, "/") && isLabelKey(t.Tier) {
+		return t.Tier
+	}
+	return ""
+}
+
+func (t volcanoTopology) policy() Policy {
+	if key := t.nodeLabel(); key != "" && t.Mode == "soft" {
+		return Policy{PreferTopology: []string{key}}
+	}
+	return Policy{Topology: t.nodeLabel()}
+}
+
+type volcanoSubGroup struct {
+	Name      string          `json:"name"`
+	Size      int             `json:"subGroupSize"`
+	LabelKeys []string        `json:"matchLabelKeys"`
+	Topology  volcanoTopology `json:"networkTopology"`
+}
+
+// cut slices the role of the same name, as a Volcano Job's partitionPolicy asks.
+func (s volcanoSubGroup) cut(groups []Group) {
+	i := slices.IndexFunc(groups, func(g Group) bool { return g.Name == s.Name })
+	if key := s.Topology.policy().Topology; key != "" && i >= 0 && len(s.LabelKeys) == 1 {
+		groups[i].Slicing = Slicing{Topology: key, Size: max(0, s.Size), Set: s.Name, NumberLabel: s.LabelKeys[0]}
+	}
 }
 
 func (s volcanoSpec) declare() (*Declaration, error) {
@@ -51,6 +90,10 @@ func (s volcanoSpec) declare() (*Declaration, error) {
 	case total == named || total == 0:
 		declaration.Groups = roles
 	}
+	for _, subGroup := range s.SubGroups {
+		subGroup.cut(declaration.Groups)
+	}
+	declaration.Policy = s.Topology.policy()
 	if s.Queue != volcanoDefaultQueue {
 		declaration.Queue = s.Queue
 	}

@@ -126,6 +126,14 @@ func changePod(p *v1.Pod, options settings) {
 			p.Spec.NodeName = value
 		case "rack":
 			p.Spec.NodeSelector = map[string]string{"rack": value}
+		case "slices", "index":
+			// The number that ends the pod's name is its index.
+			if index := p.Name[len(strings.TrimRight(p.Name, "0123456789")):]; index != "" {
+				p.Labels["berth.dev/index"] = index
+			}
+			if topology, size, sliced := strings.Cut(value, ":"); sliced {
+				p.Annotations["berth.dev/slice-topology"], p.Annotations["berth.dev/slice-size"] = topology, size
+			}
 		case "models":
 			acceptModels(p, strings.Split(value, ","))
 		case "account":
@@ -154,13 +162,17 @@ func changePod(p *v1.Pod, options settings) {
 	}
 }
 
-// taskGroups turns "driver:1x2,executor:3x1" into JSON.
+// taskGroups turns "driver:1x2,executor:4x1:rack:2" into JSON. The last two parts are for slices.
 func taskGroups(short string) string {
 	var groups []string
 	for group := range strings.SplitSeq(short, ",") {
 		name, size, _ := strings.Cut(group, ":")
 		count, cpu, _ := strings.Cut(size, "x")
-		groups = append(groups, fmt.Sprintf(`{"name":%q,"minMember":%s,"minResource":{"cpu":%q}}`, name, count, cpu))
+		cpu, slicing, _ := strings.Cut(cpu, ":")
+		if topology, size, sliced := strings.Cut(slicing, ":"); sliced {
+			slicing = fmt.Sprintf(`,"sliceTopology":%q,"sliceSize":%s`, topology, size)
+		}
+		groups = append(groups, fmt.Sprintf(`{"name":%q,"minMember":%s,"minResource":{"cpu":%q}%s}`, name, count, cpu, slicing))
 	}
 	return "[" + strings.Join(groups, ",") + "]"
 }

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -37,6 +38,9 @@ func countsOf(shaped *gang.Declaration) *gang.Declaration {
 	for i := range counts.Groups {
 		counts.Groups[i].Shape = nil
 		counts.Fingerprint += strconv.Quote(counts.Groups[i].Name) + strconv.Itoa(counts.Groups[i].Min)
+		if slicing := counts.Groups[i].Slicing; slicing.IsSet() {
+			counts.Fingerprint += fmt.Sprint(slicing)
+		}
 	}
 	return counts
 }
@@ -52,6 +56,19 @@ func membersFor(whole *gang.Declaration, amount resources.Vector) (count int) {
 		}
 	}
 	return count
+}
+
+// slicingOf takes the template's word, and else the workload's. That leaves out
+// a lone driver and single-host replicas, which may run on nodes of no domain.
+func (w workload) slicingOf(r role, ofWorkload gang.Slicing) gang.Slicing {
+	slicing := r.template.Metadata.membership().Slicing
+	if !slicing.IsSet() && (w.sharesIndex || r.count != 1 && (r.replica != 1 || ofWorkload.Size > 1)) {
+		slicing = ofWorkload
+	}
+	if slicing.IsSet() && !w.sharesIndex {
+		slicing.Set, slicing.Replica = r.name, r.replica
+	}
+	return slicing
 }
 
 // declaresGang reports whether a pod's own keys settle which gang it is in.

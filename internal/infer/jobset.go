@@ -59,7 +59,7 @@ func (jobSet) describe(object *unstructured.Unstructured) (workload, error) {
 		w.inOrder = w.inOrder || len(j.DependsOn) > 0 || j.Template.Metadata.Annotations[jobSetExclusiveKey] != ""
 		w.roles = append(w.roles, role{
 			name: j.Name, count: countOf(j.Replicas) * j.Template.Spec.pods(),
-			template: j.Template.Spec.Template, stage: stages[j.Name],
+			template: j.Template.Spec.Template, stage: stages[j.Name], replica: j.Template.Spec.pods(),
 		})
 	}
 	return w, err

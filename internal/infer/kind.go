@@ -46,8 +46,10 @@ type workload struct {
 	// partlyDone means that some members may have succeeded, and will not come again.
 	partlyDone bool
 	// splitBy is a pod label, each value of which is a gang of its own.
-	splitBy   string
-	suspended bool
+	splitBy string
+	// sharesIndex means that the pods of all roles are numbered together.
+	sharesIndex bool
+	suspended   bool
 	// endsAt, unless zero, is when the controller will delete the pods.
 	endsAt time.Time
 }
@@ -56,6 +58,8 @@ type role struct {
 	name     string
 	count    int
 	template template
+	// replica, unless zero, is how many of its pods each Job or Ray replica has.
+	replica int
 	// stage is the same for roles that run at the same time.
 	stage string
 }

@@ -30,7 +30,7 @@ func (leaderWorkerSet) describe(object *unstructured.Unstructured) (workload, er
 			{name: "worker", count: countOf(group.Size) - 1, template: group.Worker},
 		},
 		inOrder: o.Spec.StartupPolicy == "LeaderReady" || object.GetAnnotations()[lwsPrefix+"exclusive-topology"] != "",
-		splitBy: lwsPrefix + "group-index",
+		splitBy: lwsPrefix + "group-index", sharesIndex: true,
 	}, err
 }
 

@@ -133,7 +133,7 @@ func (o *Owner) describe(object *unstructured.Unstructured, metadata podMetadata
 		o.members += r.count
 	}
 	w.minimum = cmp.Or(minimum, w.minimum)
-	o.stages, err = declareStages(o.Namespace, w)
+	o.stages, err = declareStages(o.Namespace, w, byHand.Slicing)
 	return err
 }
 
@@ -163,7 +163,7 @@ func minimumIn(byHand gang.Membership, annotations map[string]string) (int, erro
 	return max(count, 1), nil
 }
 
-func declareStages(namespace string, w workload) ([]stage, error) {
+func declareStages(namespace string, w workload, slicing gang.Slicing) ([]stage, error) {
 	var order []string
 	byStage, seen := map[string][]gang.Role{}, map[string]bool{}
 	for _, r := range w.roles {
@@ -177,7 +177,7 @@ func declareStages(namespace string, w workload) ([]stage, error) {
 		if byStage[r.stage] == nil {
 			order = append(order, r.stage)
 		}
-		seen[r.name], byStage[r.stage] = true, append(byStage[r.stage], gang.Role{Name: r.name, Count: r.count, Pod: pod})
+		seen[r.name], byStage[r.stage] = true, append(byStage[r.stage], gang.Role{Name: r.name, Count: r.count, Pod: pod, Slicing: w.slicingOf(r, slicing)})
 	}
 	stages := make([]stage, len(order))
 	for i, name := range order {

@@ -60,7 +60,7 @@ func (s rayClusterSpec) roles(sidecars ...container) []role {
 	head.Spec.Containers = slices.Concat(head.Spec.Containers, sidecars)
 	roles := []role{{name: rayHead, count: 1, template: head}}
 	for _, g := range s.Workers {
-		roles = append(roles, role{name: g.Name, count: g.pods(s.Autoscaling), template: g.Template})
+		roles = append(roles, role{name: g.Name, count: g.pods(s.Autoscaling), template: g.Template, replica: countOf(g.NumOfHosts)})
 	}
 	return roles
 }

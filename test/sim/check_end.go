@@ -155,7 +155,8 @@ func (w *world) packsFor(j *job, needs []need, bins []bin) bool {
 		return !conflicts
 	})
 	roomIn := func(rack string) bool {
-		return packs(needs, where(bins, func(b bin) bool { return rack == "" || b.rack == rack }), (*spec).runsOn)
+		usable := where(bins, func(b bin) bool { return rack == "" || b.rack == rack })
+		return slices.ContainsFunc(w.inRacks(j, needs), func(way []need) bool { return packs(way, usable, (*spec).runsOn) })
 	}
 	switch {
 	case !j.oneRack:

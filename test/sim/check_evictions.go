@@ -147,7 +147,7 @@ func (j *judge) awaitedIn(q queue, s *step) (awaited size) {
 // It leaves out takers for which the best plan is not plain to see.
 func (j *judge) checkNeeded(taker *job, victims []*pod, s *step) {
 	w := j.w
-	isPlain := len(taker.roles) == 1 && !taker.oneRack && !taker.preferRack && !taker.hasHiddenNeeds() && len(j.queues.limitsOn(taker)) == 0
+	isPlain := len(taker.roles) == 1 && taker.roles[0].sliceSize == 0 && !taker.oneRack && !taker.preferRack && !taker.hasHiddenNeeds() && len(j.queues.limitsOn(taker)) == 0
 	if !isPlain || !w.audit.isCalm() || taker.named < w.audit.calmFrom {
 		return
 	}

@@ -20,6 +20,7 @@ func TestFleets(t *testing.T) {
 		shows  []string
 	}{
 		{"models", func(o *options) { o.models = true }, []string{"pod binds under a model's maximum", "group keeps to its model", "model in a reason is verified"}},
+		{"slices", func(o *options) { o.slices = true }, []string{"slice keeps to its rack"}},
 		{"models-and-loans", func(o *options) { o.models, o.jobsRetry = true, true }, nil},
 	} {
 		t.Run(fleet.name, func(t *testing.T) {

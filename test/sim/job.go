@@ -77,6 +77,7 @@ type role struct {
 	name                          string
 	min, parallelism, completions int
 	size, declared                size
+	sliceSize                     int
 	runtime                       time.Duration // zero if it runs until told to stop
 }
 
@@ -164,5 +165,5 @@ func (j *job) String() string {
 }
 
 func (r *role) String() string {
-	return fmt.Sprintf("{%s %v declared %v, min %d, %d at once, %d in all, %v}", r.name, r.size, r.declared, r.min, r.parallelism, r.completions, r.runtime)
+	return fmt.Sprintf("{%s %v declared %v, min %d, %d at once, %d in all, %v}", r.name, r.size, r.declared, r.min, r.parallelism, r.completions, r.runtime) + setOnly("sliceSize", r.sliceSize)
 }

@@ -237,6 +237,7 @@ func (j *judge) review(effects []engine.Effect, snapshot engine.Snapshot) {
 	j.checkOwners(s)
 	j.checkDegraded(s)
 	j.checkModels(s)
+	j.checkSlices(s)
 	j.checkTallies(s)
 	j.checkLedger(s)
 	j.checkRequiredNodes(s)

@@ -18,6 +18,9 @@ func (j *job) newPod(name string, r *role, owner *metav1.OwnerReference) *pod {
 		ObjectMeta: metav1.ObjectMeta{Namespace: userNamespace, Name: name, Labels: j.labels()},
 		Spec:       j.podSpec(),
 	}
+	if r.sliceSize > 0 {
+		template.Labels[indexLabel] = strconv.Itoa(j.freeIndex(r))
+	}
 	if owner != nil {
 		template.OwnerReferences = []metav1.OwnerReference{*owner}
 	}
@@ -72,6 +75,9 @@ func (j *job) annotations(r *role) map[string]string {
 	if j.oneRack {
 		annotations["berth.dev/topology"] = rackLabel
 	}
+	if r.sliceSize > 0 {
+		annotations["berth.dev/slice-topology"], annotations["berth.dev/slice-size"] = rackLabel, strconv.Itoa(r.sliceSize)
+	}
 	if j.mixesModels {
 		annotations["berth.dev/mix-models"] = "true"
 	}
@@ -89,14 +95,20 @@ func (j *job) annotations(r *role) map[string]string {
 
 func (j *job) taskGroups() string {
 	type taskGroup struct {
-		Name         string            `json:"name"`
-		MinMember    int               `json:"minMember"`
-		MinResource  v1.ResourceList   `json:"minResource"`
-		NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+		Name          string            `json:"name"`
+		MinMember     int               `json:"minMember"`
+		MinResource   v1.ResourceList   `json:"minResource"`
+		NodeSelector  map[string]string `json:"nodeSelector,omitempty"`
+		SliceTopology string            `json:"sliceTopology,omitempty"`
+		SliceSize     int               `json:"sliceSize,omitempty"`
 	}
 	var groups []taskGroup
 	for _, r := range j.roles {
-		groups = append(groups, taskGroup{r.name, r.min, r.declared.requests(), j.podSpec().NodeSelector})
+		group := taskGroup{r.name, r.min, r.declared.requests(), j.podSpec().NodeSelector, "", r.sliceSize}
+		if r.sliceSize > 0 {
+			group.SliceTopology = rackLabel
+		}
+		groups = append(groups, group)
 	}
 	text, err := json.Marshal(groups)
 	j.w.must(err)

@@ -34,6 +34,9 @@ func (w *world) randomSpec(number int) spec {
 		w.makeImpostor(&s)
 	}
 	s.retries = w.options.jobsRetry && s.controlled && s.kind != daemon && !s.impostor && w.chance(0.8)
+	if w.options.slices {
+		w.useSlices(&s)
+	}
 	if w.options.models {
 		w.useModels(&s)
 	}

@@ -47,6 +47,7 @@ type options struct {
 	skipsBackOff     bool
 	jobsRetry        bool // so they may borrow
 	skipsQuietSteps  bool // the judge reviews only steps that have effects
+	slices           bool // gangs keep slices of their members to a rack each
 	models           bool // queues bound the GPUs of each pool
 }
 

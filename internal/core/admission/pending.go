@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/workload"
@@ -57,6 +58,7 @@ type classKey struct {
 	// app is set if the application's own state matters.
 	app   *workload.App
 	group *workload.Group
+	slice gang.Slice
 	// request is set if it is like no other, and then version follows its changes.
 	request *workload.Request
 	version uint64
@@ -136,7 +138,8 @@ func (a *Admitter) classKeyOf(r *workload.Request) classKey {
 	}
 	key.shape = r.Single.Shape.Key()
 	sortedByApp := key.leaf == nil || key.leaf.SortsFairly()
-	dependsOnPeers := r.App.Gang != nil || r.Topology().IsSet() || r.HasOwnerPod()
+	key.slice = r.Single.Slice()
+	dependsOnPeers := r.App.Gang != nil || key.slice != gang.Slice{} || r.Topology().IsSet() || r.HasOwnerPod()
 	if sortedByApp || dependsOnPeers {
 		key.app = r.App
 	}

@@ -60,7 +60,7 @@ func (a *Admitter) VacancyOpened(ph *workload.Placeholder, gone *workload.Pod) {
 	a.cursor = gone.NodeName()
 	isPreemptor := func(w *waiter) bool { return w.Priority > gone.Priority }
 	n := a.Ledger.Node(gone.NodeName())
-	if a.View(ph.Request).Fits(ph, n) && !slices.ContainsFunc(a.promised, isPreemptor) {
+	if a.View(ph.Request).Fits(ph, n) && ph.SliceAdmits()(n) && !slices.ContainsFunc(a.promised, isPreemptor) {
 		ph.Hold(n)
 	}
 }

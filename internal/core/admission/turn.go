@@ -178,7 +178,7 @@ func (w *waiter) admit() {
 func (p *pass) hold(w *waiter, wants *workload.Wants, plan fit.Plan) {
 	for i, b := range plan.Batches {
 		for j, n := range plan.Nodes[i] {
-			wants.Placeholders[b.ID][j].Hold(n)
+			wants.Placeholders[b.ID][plan.PodAt(i, j)].Hold(n)
 			p.cursor = n.Name
 		}
 	}

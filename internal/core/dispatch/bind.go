@@ -66,7 +66,7 @@ func (d *Dispatcher) takeRoom(p *workload.Pod, n *ledger.Node) (refusal string, 
 	if ph == nil || !ph.IsHeld() && !d.admitter.MayPass(r) {
 		return "", false
 	}
-	if view := d.admitter.View(r); ph.Node() != n && (!view.Fits(ph, n) || !view.Domain().Contains(n)) {
+	if view := d.admitter.View(r); ph.Node() != n && (!view.Fits(ph, n) || !view.Domain().Contains(n) || !ph.SliceAdmits()(n)) {
 		if !ph.IsHeld() {
 			r.Withdraw("")
 		}

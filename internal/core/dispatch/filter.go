@@ -144,11 +144,11 @@ func Refuse(p *workload.Pod) {
 
 func (d *Dispatcher) withRoom(ph *workload.Placeholder, offered []string) []string {
 	view := d.admitter.View(ph.Request)
-	domain, usable := view.Domain(), make([]string, 0, len(offered))
+	domain, inSlice, usable := view.Domain(), ph.SliceAdmits(), make([]string, 0, len(offered))
 	for _, name := range offered {
 		// kube-scheduler has vouched for the node's labels and taints.
 		n := d.Ledger.Node(name)
-		if n.Exists() && (n == ph.Node() || ph.Shape.Request.FitsIn(view.Room(n)) && domain.Contains(n)) {
+		if n.Exists() && (n == ph.Node() || ph.Shape.Request.FitsIn(view.Room(n)) && domain.Contains(n) && inSlice(n)) {
 			usable = append(usable, name)
 		}
 	}
@@ -162,9 +162,9 @@ func (d *Dispatcher) moveOntoOffer(ph *workload.Placeholder, offered []string) b
 		return true
 	}
 	view := d.admitter.View(ph.Request)
-	domain, candidates := view.Domain(), make([]*ledger.Node, 0, len(offered))
+	domain, inSlice, candidates := view.Domain(), ph.SliceAdmits(), make([]*ledger.Node, 0, len(offered))
 	for _, name := range offered {
-		if n := d.Ledger.Node(name); n.Exists() && domain.Contains(n) {
+		if n := d.Ledger.Node(name); n.Exists() && domain.Contains(n) && inSlice(n) {
 			candidates = append(candidates, n)
 		}
 	}
@@ -194,7 +194,7 @@ func tradeOn(n *ledger.Node, view admission.View, ph *workload.Placeholder) *wor
 		}
 		p := other.Member
 		memberIsOnItsWay := p != nil && (p.Stage != workload.Unseen || p.Nomination != "")
-		if !memberIsOnItsWay && fitsInstead(ph, other) && fitsInstead(other, ph) {
+		if !memberIsOnItsWay && fitsInstead(ph, other) && fitsInstead(other, ph) && other.SliceAdmits()(ph.Node()) {
 			return other
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/gang"
@@ -96,6 +97,9 @@ func (pp *PlaceholderPods) create(ph *workload.Placeholder) {
 		spec.Node = ph.Node().Name
 	} else {
 		spec.Domain = pp.domainOf(ph.Request)
+		if home, tied := ph.Home(); tied {
+			spec.Domain = labels.Merge(spec.Domain, labels.Set{ph.Slice().Topology: home})
+		}
 	}
 	p := pp.track(spec.Name, ph.Node(), ph.Shape.Request)
 	p.write = creating

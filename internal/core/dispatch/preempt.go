@@ -191,7 +191,7 @@ func roomOf(pods []*workload.Pod) resources.Vector {
 
 func (r review) fitsWith(n *ledger.Node, freed resources.Vector) bool {
 	if request := r.pod.Request(); request != nil {
-		if view := r.Dispatcher.admitter.View(request); !view.Domain().Contains(n) || !view.MayTake(r.pod.Placeholder, n) {
+		if view := r.Dispatcher.admitter.View(request); !view.Domain().Contains(n) || !view.MayTake(r.pod.Placeholder, n) || !r.pod.Placeholder.SliceAdmits()(n) {
 			return false
 		}
 	}

@@ -37,6 +37,7 @@ type (
 // Batch is pods of one shape. ID is the caller's, to find the batch in a Plan.
 type Batch struct {
 	gang.Want[*ledger.Node]
+	Slicing
 	ID int
 }
 
@@ -44,6 +45,8 @@ type Batch struct {
 type Plan struct {
 	gang.Plan[*ledger.Node]
 	Batches []Batch
+	// pods is for PodAt.
+	pods [][]int
 }
 
 // View is the ledger as one request sees it.
@@ -78,11 +81,14 @@ type Search struct {
 // Place plans batches in the order given. If enough is positive, it stops
 // looking when it has that many candidates.
 func Place(site Site, batches []Batch, nodes Nodes, enough int) Plan {
+	if slices.ContainsFunc(batches, Batch.isSliced) {
+		return placeSlices(site, batches, nodes, enough)
+	}
 	wants := make([]gang.Want[*ledger.Node], len(batches))
 	for i, b := range batches {
 		wants[i] = b.Want
 	}
-	return Plan{gang.Place(site, wants, nodes, enough), batches}
+	return Plan{Plan: gang.Place(site, wants, nodes, enough), Batches: batches}
 }
 
 // LargestFirst returns the batches in the order that packs best.

@@ -113,7 +113,7 @@ func (s *Search) Tiers() [][]Nodes {
 
 func (s *Search) scope() Nodes {
 	if s.Near != nil {
-		return slices.Values(s.Near)
+		return s.withSliceDomains(s.Near)
 	}
 	return s.Ledger.NodesFrom(s.From)
 }

@@ -107,7 +107,7 @@ func (p *Pod) AsksTheSame(other *Pod) bool {
 
 func sameMembership(a, b *gang.Membership) bool {
 	return a.Application == b.Application && a.Queue == b.Queue && a.Group == b.Group && a.PodGroup == b.PodGroup &&
-		a.Policy.Equal(b.Policy) && Fingerprint(a.Declaration) == Fingerprint(b.Declaration) &&
+		a.Policy.Equal(b.Policy) && a.Slicing == b.Slicing && Fingerprint(a.Declaration) == Fingerprint(b.Declaration) &&
 		ErrorText(a.Fault) == ErrorText(b.Fault)
 }
 

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -144,7 +145,7 @@ func roomReason(request *workload.Request, refusal admission.Refusal, subject st
 	case request.IsGang():
 		return subject + " waits for room for all its members" + where + ": not enough is free, or it is held or reserved for other work"
 	}
-	return "waiting for room" + onModels(refusal) + ": the nodes that suit it are full, or their room is held or reserved for other work"
+	return "waiting for room" + inSlice(request) + onModels(refusal) + ": the nodes that suit it are full, or their room is held or reserved for other work"
 }
 
 func backOffReason(request *workload.Request, subject string) string {
@@ -195,9 +196,26 @@ func onModels(refusal admission.Refusal) string {
 	return " with model " + strings.Join(models, " or ")
 }
 
-func inTopology(request *workload.Request) string {
-	if key := request.Topology().Required; key != "" {
-		return " within one value of " + key
+func inSlice(request *workload.Request) string {
+	if !request.Slicing().IsSet() {
+		return ""
 	}
-	return ""
+	return inTopology(request)
+}
+
+func inTopology(request *workload.Request) string {
+	var where string
+	if key := request.Topology().Required; key != "" {
+		where = " within one value of " + key
+	}
+	switch slicing := request.Slicing(); {
+	case !slicing.IsSet():
+		return where
+	case !request.IsForming():
+		return where + " with the rest of its slice in one value of " + slicing.Topology
+	case slicing.Seats() < math.MaxInt:
+		return fmt.Sprintf("%s with each slice of %d within one value of %s", where, slicing.Seats(), slicing.Topology)
+	default:
+		return where + " with each slice within one value of " + slicing.Topology
+	}
 }

@@ -52,8 +52,10 @@ func repairSteps(repairs []advice.Repair) (steps []string) {
 }
 
 func (r *Reporter) unplacedStep(request *workload.Request, pods advice.Unplaced) string {
-	if key := request.Topology().Required; key != "" && len(r.Ledger.PartitionBy(key).Values) == 0 {
-		return "correct its topology, or label the nodes: none has the label " + key
+	for _, key := range [...]string{request.Topology().Required, request.Slicing().Topology} {
+		if key != "" && len(r.Ledger.PartitionBy(key).Values) == 0 {
+			return "correct its topology, or label the nodes: none has the label " + key
+		}
 	}
 	if !pods.SelectsNoNode {
 		size := pods.Shape.Request.Sub(resources.Of("pods", 1))

@@ -66,7 +66,10 @@ func (g *Gang) TakeCensus() {
 	}
 	g.countSuccesses()
 	for _, p := range newcomers {
-		switch p.Group = g.withOverflow(g.GroupOf(p)); {
+		if p.Group = g.withOverflow(g.GroupOf(p)); p.Group != nil && !p.Group.membersSlicing.IsSet() {
+			p.Group.membersSlicing = p.Membership.Slicing
+		}
+		switch {
 		case p.Group == nil:
 		case p.IsWaiting():
 			p.Group.Unpaired = append(p.Group.Unpaired, p)

@@ -94,7 +94,7 @@ func (a *App) readDeclaration() (first *gang.Declaration, policy gang.Policy, bl
 		}
 	}
 	if first != nil {
-		return first, policy.Or(first.Policy), ""
+		return first, policy.Or(first.Policy), a.sliceFault(first)
 	}
 	if orphanGroup != "" && !a.hasRun {
 		blocker = fmt.Sprintf("task group %q is not declared: no pod of application %s has a task-groups annotation", orphanGroup, a.Name)

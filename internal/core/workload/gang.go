@@ -78,6 +78,8 @@ type Group struct {
 	// Template is the shape of new placeholders.
 	Template *gang.Shape
 	Tally    gang.Tally
+	// membersSlicing is that of its first member to have any.
+	membersSlicing gang.Slicing
 	census
 	shortfall
 }

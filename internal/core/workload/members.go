@@ -18,6 +18,7 @@ func (g *Gang) PairMembers() {
 		g.App.forgetOthersSuccesses()
 	}
 	g.TakeCensus()
+	g.seatVacant()
 	for _, group := range g.Groups {
 		if g.Phase == Forming {
 			g.matchMinimum(group)
@@ -32,6 +33,7 @@ func (g *Gang) PairMembers() {
 		}
 		group.Unpaired = nil
 	}
+	g.seatVacant()
 }
 
 // matchMinimum gives a group that has not started one placeholder for each
@@ -69,6 +71,9 @@ func (g *Gang) releaseSurplus(group *Group) {
 // members of a labelled gang may differ.
 func (g *Group) takeVacant(p *Pod) *Placeholder {
 	const glance = 32
+	if g.slicing().IsSet() && g.bringSeatForward(p) {
+		return model.Shift(&g.vacant)
+	}
 	best := slices.IndexFunc(g.vacant[:min(len(g.vacant), glance)], func(ph *Placeholder) bool {
 		return ph.IsHeld() && p.Size.Equal(ph.Shape.Request)
 	})
@@ -87,6 +92,9 @@ func (g *Group) takeVacant(p *Pod) *Placeholder {
 func (g *Gang) readyPlaceFor(p *Pod) *Placeholder {
 	group, r := g.GroupOf(p), g.Request
 	if !clock.IsPaced(len(r.Placeholders)) || group == nil || len(group.vacant) < 2 {
+		return nil
+	}
+	if (group.slicing().IsSet() || p.Membership.Slicing.IsSet()) && !group.bringSeatForward(p) {
 		return nil
 	}
 	ph := group.vacant[0]
@@ -112,6 +120,7 @@ func (p *Pod) pair(ph *Placeholder) {
 	p.Placeholder, ph.Member = ph, p
 	p.hadVacancy = p.hadVacancy || ph.IsVacancy()
 	p.Stage, p.Wakes, p.Missed = Unseen, 0, nil
+	ph.followMember()
 	ph.Request.NoteProgress()
 }
 
@@ -158,7 +167,7 @@ func (a *App) keepVacancy(p *Pod) {
 		shape = p.Group.Template.WithRequest(p.Size)
 	}
 	ph := g.Request.Open(p.Group, shape)
-	ph.VacantUntil = a.set.Clock.In(ReplacementWait)
+	ph.VacantUntil, ph.slice = a.set.Clock.In(ReplacementWait), p.Slice()
 	ph.ChargeOn(p.Entry.Model())
 	p.Group.vacant = append(p.Group.vacant, ph)
 	a.set.Observer.VacancyOpened(ph, p)

@@ -208,6 +208,9 @@ func (w *Wants) narrowed(l *ledger.Ledger, choice Choice) *Wants {
 				}
 				b.Shape, byModel = l.Narrow(b.Shape, model), byModel.Add(l.Models().Count(b.Shape.Request.Times(b.Count), model).ByModel())
 			}
+			if first := whole.Count - len(placeholders); len(b.Slices) > 0 {
+				b.Slices = b.Slices[first : first+b.Count]
+			}
 			out.Batches, out.Placeholders = append(out.Batches, b), append(out.Placeholders, placeholders[:b.Count])
 			placeholders = placeholders[b.Count:]
 		}

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -58,7 +59,7 @@ func (g *Gang) resize(declaration *gang.Declaration) {
 	for _, group := range g.Groups {
 		next := declared[group.Name]
 		group.added += max(0, next.Min-group.Min)
-		if group.Min = next.Min; next.Shape != nil && next.Shape != group.Shape {
+		if group.Min, group.Slicing = next.Min, cmp.Or(next.Slicing, group.Slicing); next.Shape != nil && next.Shape != group.Shape {
 			group.Shape, group.Template = next.Shape, next.Shape
 		}
 	}

@@ -27,6 +27,7 @@ type Placeholder struct {
 	VacantUntil time.Time
 
 	phase gang.Phase
+	slice gang.Slice
 	// entry has a node exactly while the placeholder is Held. A Wanted one is
 	// charged too if its gang has started and only the node was lost, or if its
 	// pod is between filter and bind.

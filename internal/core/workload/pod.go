@@ -36,6 +36,7 @@ type Pod struct {
 	ToldOfRefusal bool
 	// stuck is set once it is so long past its grace period that it is no longer expected to go.
 	stuck bool
+	seat  *seat
 	loan  *Loan
 
 	// joinedAs is the inferred id that it had when it joined its application.

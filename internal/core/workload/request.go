@@ -93,7 +93,7 @@ func (p *Pod) requestAlone() {
 		r.Age = p.App.Age
 	}
 	p.Placeholder = r.Open(nil, p.Shape)
-	p.Placeholder.Member = p
+	p.Placeholder.Member, p.Placeholder.slice = p, p.Slice()
 	r.Touch()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/resources"
@@ -11,7 +12,7 @@ import (
 
 // Wants is a request's wanted placeholders, in the planner's terms.
 type Wants struct {
-	// Batches has one for each task group and shape.
+	// Batches has one for each task group, shape and slice topology.
 	Batches []fit.Batch
 	// Placeholders has each batch's, at its ID.
 	Placeholders [][]*Placeholder
@@ -41,8 +42,8 @@ func (r *Request) plainWants() *Wants {
 		return r.wants
 	}
 	type kind struct {
-		group *Group
-		shape string
+		group           *Group
+		shape, topology string
 	}
 	w := &Wants{}
 	ids := map[kind]int{}
@@ -50,7 +51,7 @@ func (r *Request) plainWants() *Wants {
 		if ph.IsHeld() {
 			continue
 		}
-		k := kind{ph.Group, ph.Shape.Key()}
+		k := kind{ph.Group, ph.Shape.Key(), ph.slice.Topology}
 		id, known := ids[k]
 		if !known {
 			id, ids[k] = len(ids), len(ids)
@@ -60,6 +61,7 @@ func (r *Request) plainWants() *Wants {
 		w.Batches[id].ID, w.Batches[id].Count = id, len(w.Placeholders[id])
 		w.uncharged, w.charged = w.uncharged.Add(ph.Shape.Request.Beyond(ph.Charged())), w.charged.Add(ph.Charged())
 	}
+	w.orderSlices()
 	r.wants, r.chosenWants = w, nil
 	return w
 }
@@ -76,7 +78,9 @@ func (ph *Placeholder) Batch() fit.Batch {
 // plainBatch has the nodes of the peers that the placeholder must keep away from.
 func (ph *Placeholder) plainBatch() fit.Batch {
 	var b fit.Batch
-	b.Shape, b.Count = ph.Shape, 1
+	if b.Shape, b.Count = ph.Shape, 1; ph.slice.Topology != "" {
+		b.Slicing = fit.Slicing{Slices: []gang.Slice{ph.slice}, Homes: ph.Request.App.homes}
+	}
 	if ph.Group == nil || len(ph.Shape.ApartBy()) == 0 {
 		return b
 	}
