@@ -217,8 +217,8 @@ func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
 	}
 	// A started gang keeps the quota of members to come, even while no node has room for them.
 	for _, ph := range g.Request.Placeholders {
-		if g.App.Account.Check(ph.Size(), nil) == nil && len(ph.Group.Unpaired) == 0 {
-			ph.Charge()
+		if model := ph.TiedModel(); g.App.Account.Check(ph.SizeOn(model), nil) == nil && len(ph.Group.Unpaired) == 0 {
+			ph.ChargeOn(model)
 		}
 	}
 }

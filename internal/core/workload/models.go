@@ -238,6 +238,14 @@ func (ph *Placeholder) SizeOn(model string) resources.Vector {
 	return ph.Request.App.set.Ledger.Models().Count(ph.Size(), model)
 }
 
+// TiedModel returns the model that the placeholder's group is on, if it has one.
+func (ph *Placeholder) TiedModel() (model string) {
+	if ph.isByModel() {
+		model, _ = ph.groupModel()
+	}
+	return model
+}
+
 // MayMoveTo reports whether the placeholder could be on a node without taking its group off its model.
 func (ph *Placeholder) MayMoveTo(n *ledger.Node) bool {
 	if !ph.isByModel() {
