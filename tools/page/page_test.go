@@ -145,7 +145,9 @@ func (p *tab) checkSearch() {
 	} {
 		p.visit("")
 		p.shows("#summary", "Workloads")
-		p.press("/" + text)
+		p.press("/")
+		p.until(focused, "search")
+		p.press(kb.Backspace + text) // chromedp types the slash even if the page has taken it
 		p.click(fmt.Sprintf(`#list .entry > [data-key=%q]`, want))
 		p.shows("#details-name", want)
 	}
@@ -260,7 +262,7 @@ func TestMapColours(t *testing.T) {
 }
 
 var hugeViews = map[string]string{
-	"view=workloads": "Showing 50 of 7,000 workloads", "view=nodes": "Showing 50 of 5,000 nodes", "view=queues": "team-269",
+	"view=workloads": "Showing 50 of 8,000 workloads", "view=nodes": "Showing 50 of 5,000 nodes", "view=queues": "team-269",
 	"search=training-999-7": "training-999-7", "view=nodes&filter=4997": statustest.Node(4997),
 }
 

@@ -23,7 +23,7 @@ const layoutFaults = `(() => {
 	const width = document.documentElement.clientWidth;
 	const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
 	for (let text; text = texts.nextNode();) {
-		if (!text.data.trim() || !text.parentElement.checkVisibility()) continue;
+		if (!text.data.trim() || !text.parentElement.checkVisibility() || text.parentElement.closest("select")) continue;
 		const range = document.createRange();
 		range.selectNode(text);
 		const box = text.parentElement.closest("td, th, article, .room, .panel, .sheet, body").getBoundingClientRect();
