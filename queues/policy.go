@@ -19,9 +19,14 @@ const (
 	delayProperty        = "preemption.delay"
 	lendingProperty      = "berth.dev/lending"
 	reserveAfterProperty = "berth.dev/reserve-after"
+	minRuntimeProperty   = "berth.dev/min-runtime"
+	withinProperty       = "berth.dev/preempt-within"
+	fairShareProperty    = "berth.dev/fair-share"
+	halfLifeProperty     = "berth.dev/usage-half-life"
 	stateProperty        = queuefile.StateProperty
 
 	defaultPreemptionDelay = 30 * time.Second
+	defaultHalfLife        = 7 * 24 * time.Hour
 )
 
 // policy is what a queue's properties mean, with those it inherits.
@@ -35,6 +40,10 @@ type policy struct {
 	preemptionDelay    time.Duration
 	lendingDisabled    bool
 	reserveAfter       time.Duration
+	minRuntime         time.Duration
+	preemptsWithin     bool
+	byHistory          bool
+	halfLife           time.Duration
 	draining           bool
 }
 
@@ -79,6 +88,24 @@ var properties = map[string]func(p *policy, text string) error{
 	reserveAfterProperty: func(p *policy, text string) (err error) {
 		p.reserveAfter, err = parseDelay(text)
 		return err
+	},
+	minRuntimeProperty: func(p *policy, text string) (err error) {
+		p.minRuntime, err = parseDelay(text)
+		return err
+	},
+	withinProperty: func(p *policy, text string) error {
+		p.preemptsWithin = text == "lower-priority"
+		return oneOf(text, "never", "lower-priority")
+	},
+	fairShareProperty: func(p *policy, text string) error {
+		p.byHistory = text == "history"
+		return oneOf(text, "current", "history")
+	},
+	halfLifeProperty: func(p *policy, text string) (err error) {
+		if p.halfLife, err = time.ParseDuration(text); err != nil || p.halfLife <= 0 {
+			return fmt.Errorf("%s is not a positive duration such as 168h", quote(text))
+		}
+		return nil
 	},
 	stateProperty: func(p *policy, text string) error {
 		p.draining = p.draining || text == "draining"
@@ -126,6 +153,9 @@ func (r *reader) properties(v value) map[string]string {
 		}
 		if text == "stateaware" {
 			r.warn(entry, "stateaware has no effect of its own: it means fifo")
+		}
+		if entry.key == halfLifeProperty && v.queue != rootPath {
+			r.warn(entry, "has no effect here: set it on root")
 		}
 		set[entry.key] = text
 	}

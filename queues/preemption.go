@@ -2,6 +2,7 @@ package queues
 
 import (
 	"iter"
+	"time"
 
 	"github.com/berth/berth/internal/resources"
 )
@@ -28,6 +29,19 @@ func (q *Queue) MayEvictFrom(victim *Queue) bool {
 		fence = fence.parent
 	}
 	return !victim.policy.preemptionDisabled && fence.Contains(victim)
+}
+
+// MinRuntime is how long q's pods run before they may be preempted.
+func (q *Queue) MinRuntime() time.Duration { return q.policy.minRuntime }
+
+// PreemptsWithin returns the queue in which work of q may evict less urgent work
+// to get under the max of full, or nil. That is the highest from q up to full
+// that allows it, with all those between.
+func (q *Queue) PreemptsWithin(full *Queue) (scope *Queue) {
+	for ; q != nil && q.policy.preemptsWithin && full.Contains(q); q = q.parent {
+		scope = q
+	}
+	return scope
 }
 
 // MayReclaim reports whether q's guarantee entitles it to room that victim has.

@@ -97,6 +97,9 @@ func (q *Queue) Lends() bool { return !q.policy.lendingDisabled }
 // ReserveAfter is how long q's applications wait before anything is kept for them.
 func (q *Queue) ReserveAfter() time.Duration { return q.policy.reserveAfter }
 
+// SortsByHistory reports whether q's children, or its users, go by their past usage.
+func (q *Queue) SortsByHistory() bool { return q.policy.byHistory }
+
 // SortsByPriority reports whether priority comes first in q's order.
 func (q *Queue) SortsByPriority() bool { return !q.policy.ignoresPriority }
 

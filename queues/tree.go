@@ -3,6 +3,7 @@ package queues
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Tree is the live queues. It is not safe for concurrent use.
@@ -43,6 +44,9 @@ func (t *Tree) Root() *Queue { return t.root }
 
 // PreemptionEnabled reports whether the file lets Berth evict at all.
 func (t *Tree) PreemptionEnabled() bool { return t.config.preemption }
+
+// UsageHalfLife is the time in which past usage comes to count for half.
+func (t *Tree) UsageHalfLife() time.Duration { return cmp.Or(t.root.policy.halfLife, defaultHalfLife) }
 
 // NodeSort returns the file's node policy. Its weights must not be changed.
 func (t *Tree) NodeSort() NodeSort { return t.config.nodeSort }

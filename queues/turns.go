@@ -11,6 +11,10 @@ import (
 // mirrors only their paths, with a heap at each level, so idle queues cost
 // nothing. It does not outlive a Reload.
 type Turns struct {
+	// PastShare, if set, gives the largest fraction of basis that a queue has held
+	// of late. It orders the children of a queue that sorts by history.
+	PastShare func(q *Queue, basis resources.Vector) float64
+
 	cluster resources.Vector
 	root    *turn
 	// Each queue has a branch. Its own applications are a turn in that branch,
@@ -100,10 +104,21 @@ func (t *Turns) update(leaf *Queue) {
 			delete(t.branches, q)
 		default:
 			b.priority = q.shows(b.byPriority.turns[0].priority)
-			b.share, b.age = q.Share(t.cluster), b.inOrder.turns[0].age
+			b.share, b.age = t.shareOf(q), b.inOrder.turns[0].age
 			b.parent.fix(b)
 		}
 	}
+}
+
+func (t *Turns) shareOf(q *Queue) float64 {
+	if t.PastShare == nil || !q.parent.SortsByHistory() {
+		return q.Share(t.cluster)
+	}
+	var basis resources.Vector
+	for name := range t.cluster.All() {
+		basis = basis.Add(resources.Of(name, q.entitlement(name, t.cluster)))
+	}
+	return t.PastShare(q, basis)
 }
 
 func (q *Queue) ownUsage() resources.Vector {

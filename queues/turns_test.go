@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/resources"
 )
 
 func TestOrderOfQueues(t *testing.T) {
@@ -46,6 +49,30 @@ func TestOrderOfQueues(t *testing.T) {
 			}
 			wantEqual(t, test.want, strings.Join(got, " "))
 		})
+	}
+}
+
+func TestPastSharesCountOnlyUnderAQueueThatAsks(t *testing.T) {
+	const children = "queues: [{name: a, resources: {guaranteed: {vcore: 30}}}, {name: b, resources: {guaranteed: {vcore: 10}}}]"
+	past := map[string]resources.Vector{"root.p.a": cpus(20), "root.p.b": cpus(10)}
+	for policy, want := range map[string]string{"current": "root.p.b", "history": "root.p.a"} {
+		tree, turns := treeOf(t, "{name: p, properties: {berth.dev/fair-share: "+policy+"}, "+children+"}"), NewTurns(cpus(100))
+		turns.PastShare = func(q *Queue, basis resources.Vector) float64 { return past[q.Path()].ShareOf(basis) }
+		turns.Set(tree.byPath["root.p.b"], 0, 1)
+		turns.Set(tree.byPath["root.p.a"], 0, 2)
+		wantEqual(t, want, turns.Next().Path())
+	}
+}
+
+func TestTheHalfLifeIsTheRoots(t *testing.T) {
+	const text = "partitions: [{queues: [{name: root, properties: {berth.dev/usage-half-life: %s}, queues: [{name: a, properties: {berth.dev/usage-half-life: 1h}}]}]}]"
+	config := parse(t, fmt.Sprintf(text, "48h"))
+	wantEqual(t, 48*time.Hour, NewTree(config).UsageHalfLife())
+	if warnings := fmt.Sprint(config.Warnings()); strings.Count(warnings, "set it on root") != 1 {
+		t.Errorf("got the warnings %s, want one of root.a", warnings)
+	}
+	if _, err := Parse(fmt.Appendf(nil, text, "0s")); err == nil || !strings.Contains(err.Error(), "not a positive duration") {
+		t.Errorf("a half-life of 0s gives %v", err)
 	}
 }
 

@@ -36,6 +36,7 @@ func newRootCommand(binary string) *cobra.Command {
 		newServeCommand(),
 		newUICommand(),
 		newUngateCommand(),
+		newUsageCommand(),
 		newValidateCommand(),
 		newVersionCommand(),
 		newWhyCommand(),

@@ -90,6 +90,11 @@ func (c *Cluster) Workloads(ctx context.Context, namespace string, all bool) (ap
 	return fetch[api.Workloads](ctx, c, api.WorkloadsPath, query)
 }
 
+// Usage returns what each queue and user has had.
+func (c *Cluster) Usage(ctx context.Context) (api.UsageReport, error) {
+	return fetch[api.UsageReport](ctx, c, api.UsagePath, nil)
+}
+
 // Why explains a pod or a gang.
 func (c *Cluster) Why(ctx context.Context, namespace, name string) (api.Explanation, error) {
 	return fetch[api.Explanation](ctx, c, api.WhyPath, url.Values{"namespace": {namespace}, "name": {name}})

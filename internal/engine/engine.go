@@ -23,6 +23,7 @@ import (
 	"github.com/berth/berth/internal/core/preempt"
 	"github.com/berth/berth/internal/core/report"
 	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/usage"
 )
 
 // Engine is not safe for concurrent use. Each step is Advance, any events or
@@ -69,6 +70,7 @@ func New(config Config, now time.Time) *Engine {
 // get their room back before anything new is admitted.
 func (e *Engine) Start() {
 	e.workloads.Recovering = true
+	e.workloads.Usage.HalfLife = e.workloads.Queues.Tree.UsageHalfLife()
 	placeholderPods := e.checkpoint.Restore(slices.Collect(maps.Values(e.listed)))
 	e.placeholderPods.Adopt(placeholderPods, e.workloads.Gangs())
 	e.settle()
@@ -121,3 +123,7 @@ func (e *Engine) Snapshot() Snapshot {
 func (e *Engine) Explain(namespace, name string) (Explanation, bool) {
 	return e.reporter.Explain(namespace, name)
 }
+
+// Usage copies the usage history. It changes all the while, so no effect stores
+// it: the caller saves a copy now and then, for RestoreUsage.
+func (e *Engine) Usage() usage.Report { return e.workloads.Usage.Report(e.env.Clock.Now()) }

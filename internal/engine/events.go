@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/gang"
+	"github.com/berth/berth/internal/usage"
 	"github.com/berth/berth/queues"
 )
 
@@ -107,6 +108,15 @@ func (e *Engine) RestoreQueues(saved string) error {
 
 // RestoreRecalls brings back what SaveRecalls stored.
 func (e *Engine) RestoreRecalls(saved string) error { return e.checkpoint.RestoreRecalls(saved) }
+
+// RestoreUsage brings back a saved copy of Usage. It must come before Start.
+func (e *Engine) RestoreUsage(saved string) error {
+	history, err := usage.Restore(saved, e.workloads.Queues.Tree.UsageHalfLife())
+	if err == nil {
+		e.workloads.Usage = history
+	}
+	return err
+}
 
 // SetQueues puts a configuration in force.
 func (e *Engine) SetQueues(config *queues.Config) {

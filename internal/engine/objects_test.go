@@ -213,6 +213,8 @@ func setState(p *v1.Pod, state string) {
 		p.DeletionTimestamp = cmp.Or(p.DeletionTimestamp, &metav1.Time{}) // publish gives it its time
 	case "preempted":
 		p.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
+	case "started":
+		p.Status.StartTime = &metav1.Time{} // publish gives it its time
 	case "pending":
 		p.Status.Phase = v1.PodPending
 	case "unready":

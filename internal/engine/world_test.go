@@ -33,6 +33,7 @@ type world struct {
 	owners         *infer.Tracker
 	queues         *queues.Config
 	saved, recalls string
+	usage          string
 	jobs           map[types.UID]Job
 	inFlight       []Effect
 	calls          map[CallID]string
@@ -98,6 +99,10 @@ func (w *world) command(verb, rest string) {
 		w.restart()
 	case "relist":
 		w.engine.PodsListed(strconv.Itoa(w.created))
+	case "usage":
+		w.printUsage()
+	case "save-usage":
+		w.usage = must(w.engine.Usage().Save())
 	case "books":
 		w.printBooks()
 	case "list":
@@ -174,6 +179,11 @@ func (w *world) restart() {
 			w.t.Fatal(err)
 		}
 	}
+	if w.usage != "" {
+		if err := w.engine.RestoreUsage(w.usage); err != nil {
+			w.t.Fatal(err)
+		}
+	}
 	for _, job := range w.jobs {
 		w.engine.SetJob(job)
 	}
@@ -218,6 +228,9 @@ func (w *world) publish(p *v1.Pod) {
 		if c.Type == v1.PodReady && c.LastTransitionTime.IsZero() {
 			p.Status.Conditions[i].LastTransitionTime.Time = w.now
 		}
+	}
+	if at := p.Status.StartTime; at != nil && at.IsZero() {
+		at.Time = w.now
 	}
 	w.pods[p.Name] = p
 	delete(w.stale, p.Name)

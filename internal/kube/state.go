@@ -16,13 +16,14 @@ import (
 const (
 	stateName             = "berth-state"
 	queuesKey, recallsKey = "queues", "recalls"
+	usageKey              = "usage"
 	// ownerLifetime is short because the garbage collector deletes every pod
 	// whose owner has been replaced.
 	ownerLifetime = 5 * time.Second
 )
 
-// state is Berth's own ConfigMap. It keeps the last good queues and the recalls, and owns the
-// placeholder pods so that deleting it deletes them.
+// state is Berth's own ConfigMap. It keeps the last good queues, the recalls and
+// the usage history, and owns the placeholder pods so that deleting it deletes them.
 type state struct {
 	client coreclient.ConfigMapInterface
 	clock  clock.PassiveClock

@@ -57,10 +57,11 @@ func (s *Service) act(ctx context.Context) {
 	running.Go(func() { t.events.run(ctx) })
 	running.Go(func() { t.queueEvents.run(ctx) })
 	running.Go(func() { t.keepLookingUpOwners(ctx) })
+	running.Go(func() { t.keepUsage(ctx) })
 	t.keepTime(ctx)
 
 	reason := context.Cause(ctx)
-	if lostLease := errors.Is(reason, errStandby) || errors.Is(reason, errCutOff); !lostLease {
+	if !hasLostLease(ctx) {
 		reason = errStopping
 		s.ready.Store(false)
 		s.standDown(reason)
@@ -69,6 +70,11 @@ func (s *Service) act(ctx context.Context) {
 	stopWrites()
 	s.locked(func() { t.end(reason) })
 	running.Wait()
+}
+
+// hasLostLease tells why a term's context has ended. Otherwise Berth is stopping.
+func hasLostLease(ctx context.Context) bool {
+	return errors.Is(context.Cause(ctx), errStandby) || errors.Is(context.Cause(ctx), errCutOff)
 }
 
 func (s *Service) newTerm() *term {
@@ -98,6 +104,7 @@ func (t *term) begin(saved map[string]string) {
 			t.log.Error("Cannot restore which jobs have been recalled", zap.String("configMap", stateName), zap.Error(err))
 		}
 	}
+	t.recoverUsage(saved[usageKey])
 	for _, m := range s.cluster.mirrors {
 		m.replay(t)
 	}

@@ -14,11 +14,13 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/internal/status/api"
+	"github.com/berth/berth/internal/usage"
 )
 
-// Queues and resources are the only label values that users choose.
+// Queues, users and resources are the only label values that users choose.
 const (
 	maxQueueLabels    = 200
+	maxUserLabels     = 100
 	maxResourceLabels = 12
 )
 
@@ -26,6 +28,7 @@ const (
 type collector struct {
 	source Snapshotter
 	access func() api.Access
+	usage  func() (usage.Report, bool)
 }
 
 // Describe sends nothing, which tells the registry that the set of metrics
@@ -54,6 +57,9 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.pods(snapshot)
 	out.counters(snapshot.Counters)
 	out.waits(snapshot.Counters)
+	if report, ok := c.usage(); ok {
+		out.usage(report, queues, names)
+	}
 }
 
 // reportedQueues prefers the queues of the file, then those nearest the root.

@@ -25,6 +25,8 @@ var page embed.FS
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
+const notActing = "this replica is not acting: it is a standby, or still starting"
+
 type server struct {
 	source    Source
 	snapshots sharedSnapshots
@@ -40,6 +42,7 @@ func NewHandler(source Source) http.Handler {
 	routes.HandleFunc("GET "+api.QueuesPath, s.whileActing(s.serveQueues))
 	routes.HandleFunc("GET "+api.GangsPath, s.whileActing(serveGangs))
 	routes.HandleFunc("GET "+api.NodesPath, s.whileActing(serveNodes))
+	routes.HandleFunc("GET "+api.UsagePath, s.serveUsage)
 	routes.HandleFunc("GET "+api.WhyPath, s.whileActing(s.serveWhy))
 	routes.HandleFunc("GET "+api.WorkloadsPath, s.whileActing(s.serveWorkloads))
 	routes.HandleFunc("GET "+api.NodePath, s.whileActing(s.serveNode))
@@ -90,7 +93,7 @@ func (s *server) whileActing(serve func(http.ResponseWriter, *http.Request, engi
 	return func(w http.ResponseWriter, r *http.Request) {
 		snapshot, acting := s.snapshots.Snapshot()
 		if !acting {
-			fail(w, r, http.StatusServiceUnavailable, "this replica is not acting: it is a standby, or still starting")
+			fail(w, r, http.StatusServiceUnavailable, notActing)
 			return
 		}
 		serve(w, r, snapshot)

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/berth/berth/internal/status/statustest"
+	"github.com/berth/berth/internal/usage"
 )
 
 func request(handler http.Handler, method, host, target string) *httptest.ResponseRecorder {
@@ -40,6 +41,9 @@ func indented(t *testing.T, text string) string {
 // The bodies are spelled out, because clients depend on every name in them.
 func TestWireFormat(t *testing.T) {
 	const notActing = `{"error": "this replica is not acting: it is a standby, or still starting"}`
+	history := usage.Report{Since: statustest.Noon, At: statustest.Noon, HalfLife: 24 * time.Hour, Records: []usage.Record{{
+		Subject: usage.OfUser("amy"), Total: usage.Hours{"cpu": 4000}, Lost: usage.Hours{"cpu": 1000}, Decayed: usage.Hours{"cpu": 3000}, Starts: 5, WaitHours: 6,
+	}}}
 	tests := map[string]struct {
 		target   string
 		standby  bool
@@ -49,6 +53,9 @@ func TestWireFormat(t *testing.T) {
 		"replica": {target: "/api/v1/replica", wantCode: 200, want: `{"time": "2000-01-01T00:00:00Z", "acting": true,
 			"schedulerNames": ["berth"], "lastCalls": {"filter": "2026-01-05T12:00:00Z"}, "waitingPods": 3, "undecidedPods": 2,
 			"bypassedPods": 18, "lastBypass": "2026-01-05T12:00:00Z"}`},
+		"usage": {target: "/api/v1/usage", wantCode: 200, want: `{"time": "2026-01-05T12:00:00Z", "since": "2026-01-05T12:00:00Z", "halfLifeHours": 24, "queues": [],
+			"users": [{"name": "amy", "hours": {"cpu": 4}, "lostHours": {"cpu": 1}, "decayedHours": {"cpu": 3}, "startedPods": 5, "waitHours": 6}]}`},
+		"usage of a standby": {target: "/api/v1/usage", standby: true, wantCode: 503, want: notActing},
 		"queues": {target: "/api/v1/queues", wantCode: 200, want: `{"time": "2026-01-05T12:00:00Z", "items": [
 			{"path": "root", "leaf": false, "draining": false, "created": false, "guaranteed": {}, "max": {},
 			 "used": {"cpu": 2.5}, "waiting": {}, "setAside": {}, "applications": 0, "waitingPods": 0},
@@ -87,7 +94,7 @@ func TestWireFormat(t *testing.T) {
 	for name, tc := range tests {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				got := get(NewHandler(&statustest.Berth{Shows: statustest.SmallCluster(), Standby: tc.standby}), tc.target)
+				got := get(NewHandler(&statustest.Berth{Shows: statustest.SmallCluster(), History: history, Standby: tc.standby}), tc.target)
 				if got.Code != tc.wantCode {
 					t.Errorf("status %d, want %d", got.Code, tc.wantCode)
 				}

@@ -37,7 +37,7 @@ func NewMetrics(source Measured) *Metrics {
 	}
 	m.registry.MustRegister(
 		m.hooks,
-		collector{&sharedSnapshots{source: source}, source.Access},
+		collector{&sharedSnapshots{source: source}, source.Access, source.Usage},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)

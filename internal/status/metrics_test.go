@@ -18,6 +18,7 @@ import (
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/internal/status/api"
 	"github.com/berth/berth/internal/status/statustest"
+	"github.com/berth/berth/internal/usage"
 )
 
 // samples scrapes Berth's own series, as name{labels} to value.
@@ -37,7 +38,7 @@ func samples(t *testing.T, metrics *Metrics) map[string]string {
 }
 
 func withEverySeries() *statustest.Berth {
-	return &statustest.Berth{Shows: statustest.SmallCluster(), Refused: []api.RefusedWrites{{Write: "patch a pod", Count: 19}}}
+	return &statustest.Berth{Shows: statustest.SmallCluster(), History: statustest.OneDay("amy"), Refused: []api.RefusedWrites{{Write: "patch a pod", Count: 19}}}
 }
 
 func TestMetricValues(t *testing.T) {
@@ -45,21 +46,25 @@ func TestMetricValues(t *testing.T) {
 	metrics.ObserveHook("filter", 2*time.Millisecond)
 	want := map[string]string{
 		`berth_acting`: "1",
-		`berth_hook_duration_seconds_bucket{hook="filter",le="0.001"}`:  "0",
-		`berth_hook_duration_seconds_bucket{hook="filter",le="0.0025"}`: "1",
-		`berth_hook_duration_seconds_count{hook="bind"}`:                "0",
-		`berth_queue_used{queue="root.ml",resource="cpu"}`:              "2.5",
-		`berth_queue_waiting{queue="root.ml",resource="cpu"}`:           "6",
-		`berth_queue_guaranteed{queue="root.ml",resource="memory"}`:     "1024",
-		`berth_queue_max{queue="root.ml",resource="nvidia.com/gpu"}`:    "0",
-		`berth_queue_max{queue="root.ml",resource="memory"}`:            "", // unlimited
-		`berth_queue_applications{queue="root.ml"}`:                     "2",
-		`berth_queue_waiting_pods{queue="root.ml"}`:                     "3",
-		`berth_queue_draining{queue="root.ml"}`:                         "1",
-		`berth_room{resource="cpu",state="used"}`:                       "2",
-		`berth_room{resource="cpu",state="held"}`:                       "0.5",
-		`berth_room{resource="cpu",state="reserved"}`:                   "1.5",
-		`berth_room{resource="cpu",state="free"}`:                       "8",
+		`berth_hook_duration_seconds_bucket{hook="filter",le="0.001"}`:        "0",
+		`berth_hook_duration_seconds_bucket{hook="filter",le="0.0025"}`:       "1",
+		`berth_hook_duration_seconds_count{hook="bind"}`:                      "0",
+		`berth_queue_used{queue="root.ml",resource="cpu"}`:                    "2.5",
+		`berth_queue_waiting{queue="root.ml",resource="cpu"}`:                 "6",
+		`berth_queue_guaranteed{queue="root.ml",resource="memory"}`:           "1024",
+		`berth_queue_max{queue="root.ml",resource="nvidia.com/gpu"}`:          "0",
+		`berth_queue_max{queue="root.ml",resource="memory"}`:                  "", // unlimited
+		`berth_queue_applications{queue="root.ml"}`:                           "2",
+		`berth_queue_waiting_pods{queue="root.ml"}`:                           "3",
+		`berth_queue_draining{queue="root.ml"}`:                               "1",
+		`berth_room{resource="cpu",state="used"}`:                             "2",
+		`berth_room{resource="cpu",state="held"}`:                             "0.5",
+		`berth_room{resource="cpu",state="reserved"}`:                         "1.5",
+		`berth_room{resource="cpu",state="free"}`:                             "8",
+		`berth_queue_usage_seconds{queue="root.ml",resource="cpu"}`:           "172800",
+		`berth_user_lost_usage_seconds{resource="nvidia.com/gpu",user="amy"}`: "43200",
+		`berth_user_started_pods{user="amy"}`:                                 "1",
+		`berth_queue_waited_seconds{queue="root"}`:                            "1800",
 		`berth_nodes`:                                         "2",
 		`berth_reserved_nodes`:                                "1",
 		`berth_gangs{state="waiting"}`:                        "1",
@@ -117,6 +122,19 @@ func TestLabelsAreBounded(t *testing.T) {
 	for text, want := range map[string]bool{`"root"`: true, "in-the-file": true, "offered": true, "invented": false, "team-9999": false} {
 		if strings.Contains(series, text) != want {
 			t.Errorf("some series mentions %s: %t, want %t", text, !want, want)
+		}
+	}
+}
+
+func TestOnlyTheHeaviestUsersHaveSeries(t *testing.T) {
+	history := usage.New(statustest.Noon, time.Hour)
+	for i := range 2 * maxUserLabels {
+		history.Hold(statustest.Noon, usage.Owner{User: fmt.Sprint(i)}, statustest.Cores(float64(i+1)))
+	}
+	got := samples(t, NewMetrics(&statustest.Berth{History: history.Report(statustest.Noon.Add(time.Hour))}))
+	for i := range 2 * maxUserLabels {
+		if _, has := got[fmt.Sprintf(`berth_user_started_pods{user="%d"}`, i)]; has != (i >= maxUserLabels) {
+			t.Errorf("user %d has a series: %t", i, has)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/status/api"
+	"github.com/berth/berth/internal/usage"
 )
 
 // Snapshotter copies the engine's books.
@@ -20,6 +21,8 @@ type Snapshotter interface {
 type Measured interface {
 	Snapshotter
 	Access() api.Access
+	// Usage reports false unless this replica acts.
+	Usage() (usage.Report, bool)
 }
 
 // Source is a running Berth.

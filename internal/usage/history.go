@@ -13,9 +13,13 @@ import (
 	"github.com/berth/berth/internal/resources"
 )
 
-// maxIdle is how many subjects that hold nothing are remembered. Forgetting
-// those with the least usage changes the order least.
-const maxIdle = 2000
+const (
+	// maxIdle is how many subjects that hold nothing are remembered. Forgetting
+	// those with the least usage changes the order least.
+	maxIdle = 2000
+	// Users choose the names of resources, and may choose their own.
+	maxResources, maxUserName = 32, 256
+)
 
 // Kind tells a queue from a user of the same name.
 type Kind string
@@ -30,6 +34,14 @@ const (
 type Subject struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
+}
+
+// OfUser returns a user's subject. Users whose long names begin alike share one.
+func OfUser(name string) Subject {
+	if len(name) > maxUserName {
+		name = strings.Clone(strings.ToValidUTF8(name[:maxUserName], ""))
+	}
+	return Subject{User, name}
 }
 
 // Owner is whom a pod's usage counts against: its user, if it has one, and its
@@ -62,21 +74,34 @@ type account struct {
 
 // History is not safe for concurrent use.
 type History struct {
-	halfLife time.Duration
-	accounts map[Subject]*account
+	// HalfLife must be positive. It may be changed at any time.
+	HalfLife time.Duration
+	// since is when the history began, and resumed is up to when it was restored.
+	since, resumed time.Time
+	accounts       map[Subject]*account
 	// pruneAt is the number of accounts at which idle ones are next forgotten.
 	pruneAt int
 }
 
-// New returns an empty history. The half-life must be positive.
-func New(halfLife time.Duration) *History {
-	return &History{halfLife: halfLife, accounts: map[Subject]*account{}, pruneAt: 2 * maxIdle}
+// New returns a history that begins now.
+func New(now time.Time, halfLife time.Duration) *History {
+	return &History{HalfLife: halfLife, since: now, resumed: now, accounts: map[Subject]*account{}, pruneAt: 2 * maxIdle}
 }
 
 // Hold records that the owner holds more from now on or, if the change is
 // negative, less.
 func (h *History) Hold(now time.Time, owner Owner, change resources.Vector) {
 	h.update(now, owner, func(a *account) { a.held = a.held.Add(change) })
+}
+
+// Resume is Hold for a pod that was already running when the history was
+// restored. It also counts the time since that was saved.
+func (h *History) Resume(now time.Time, owner Owner, size resources.Vector, started time.Time) {
+	missed := max(0, min(now.Sub(started), now.Sub(h.resumed)))
+	h.update(now, owner, func(a *account) {
+		h.accrue(a, size, missed)
+		a.held = a.held.Add(size)
+	})
 }
 
 // Waited records that work has started after a wait.
@@ -86,7 +111,7 @@ func (h *History) Waited(now time.Time, owner Owner, wait time.Duration) {
 
 // Lost records that a pod of some size was evicted after it had run for a while.
 func (h *History) Lost(now time.Time, owner Owner, size resources.Vector, ran time.Duration) {
-	h.update(now, owner, func(a *account) { a.Lost.add(size, max(0, ran.Hours())) })
+	h.update(now, owner, func(a *account) { a.Lost.add(size, min(ran, now.Sub(h.since)).Hours()) })
 }
 
 // Share returns the largest fraction, over the resources of basis, that the
@@ -97,7 +122,7 @@ func (h *History) Share(now time.Time, subject Subject, basis resources.Vector) 
 	if a == nil {
 		return 0
 	}
-	kept, share := h.kept(a, now), 0.0
+	kept, share := h.kept(now.Sub(a.at)), 0.0
 	for name, amount := range basis.All() {
 		if amount > 0 {
 			recent := kept*a.Decayed[name]/h.meanLifeHours() + (1-kept)*float64(a.held.Get(name))
@@ -107,8 +132,20 @@ func (h *History) Share(now time.Time, subject Subject, basis resources.Vector) 
 	return share
 }
 
-// Records returns a copy of every record as it stands now: queues, then users, by name.
-func (h *History) Records(now time.Time) []Record {
+// Report is a copy of a history at one time.
+type Report struct {
+	Since, At time.Time
+	HalfLife  time.Duration
+	// Records has the queues, then the users, by name.
+	Records []Record
+}
+
+// Report copies the history as it stands now.
+func (h *History) Report(now time.Time) Report {
+	return Report{Since: h.since, At: now, HalfLife: h.HalfLife, Records: h.records(now)}
+}
+
+func (h *History) records(now time.Time) []Record {
 	records := make([]Record, 0, len(h.accounts))
 	for _, a := range h.accounts {
 		current := *a
@@ -122,7 +159,7 @@ func (h *History) Records(now time.Time) []Record {
 
 func (h *History) update(now time.Time, owner Owner, change func(*account)) {
 	if owner.User != "" {
-		change(h.open(now, Subject{User, owner.User}))
+		change(h.open(now, OfUser(owner.User)))
 	}
 	for path := owner.Queue; path != ""; path = path[:max(0, strings.LastIndexByte(path, '.'))] {
 		change(h.open(now, Subject{Queue, path}))
@@ -147,27 +184,32 @@ func (h *History) advance(a *account, now time.Time) {
 	if !now.After(a.at) {
 		return
 	}
-	kept := h.kept(a, now)
+	kept := h.kept(now.Sub(a.at))
 	for name := range a.Decayed {
 		a.Decayed[name] *= kept
 	}
-	// This is the integral of what was held, each moment of it decayed until now.
-	a.Decayed.add(a.held, (1-kept)*h.meanLifeHours())
-	a.Total.add(a.held, now.Sub(a.at).Hours())
+	h.accrue(a, a.held, now.Sub(a.at))
 	a.at = now
 }
 
-// kept returns the fraction of the account's decayed usage that is left by now.
-func (h *History) kept(a *account, now time.Time) float64 {
-	return math.Exp2(-max(0, now.Sub(a.at).Hours()) / h.halfLife.Hours())
+// accrue adds what was held for a span that ends at the account's time.
+func (h *History) accrue(a *account, held resources.Vector, span time.Duration) {
+	// This is the integral of what was held, each moment of it decayed until the end.
+	a.Decayed.add(held, (1-h.kept(span))*h.meanLifeHours())
+	a.Total.add(held, span.Hours())
+}
+
+// kept returns the fraction of decayed usage that is left after a span.
+func (h *History) kept(span time.Duration) float64 {
+	return math.Exp2(-max(0, span.Hours()) / h.HalfLife.Hours())
 }
 
 // meanLifeHours is the decayed usage of one unit that has been held for ever.
-func (h *History) meanLifeHours() float64 { return h.halfLife.Hours() / math.Ln2 }
+func (h *History) meanLifeHours() float64 { return h.HalfLife.Hours() / math.Ln2 }
 
 func (h *History) prune(now time.Time) {
 	idle := 0
-	for _, record := range heaviestFirst(h.Records(now)) {
+	for _, record := range HeaviestFirst(h.records(now)) {
 		if !h.accounts[record.Subject].held.IsZero() {
 			continue
 		}
@@ -178,9 +220,10 @@ func (h *History) prune(now time.Time) {
 	h.pruneAt = 2 * max(maxIdle, len(h.accounts))
 }
 
-// heaviestFirst sorts by the largest fraction that a record has of the most that
-// any has of a resource, since hours of different resources do not compare.
-func heaviestFirst(records []Record) []Record {
+// HeaviestFirst sorts a copy by the largest fraction that a record has of the most
+// that any has of a resource, since hours of different resources do not compare.
+func HeaviestFirst(records []Record) []Record {
+	records = slices.Clone(records)
 	most, weights := Hours{}, map[Subject]float64{}
 	for _, record := range records {
 		for name, hours := range record.Decayed {
@@ -200,7 +243,7 @@ func heaviestFirst(records []Record) []Record {
 
 func (h *Hours) add(amounts resources.Vector, hours float64) {
 	for name, amount := range amounts.All() {
-		if amount <= 0 || hours <= 0 {
+		if _, known := (*h)[name]; amount <= 0 || hours <= 0 || !known && len(*h) >= maxResources {
 			continue
 		}
 		if *h == nil {

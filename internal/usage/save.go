@@ -3,6 +3,8 @@ package usage
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -16,16 +18,17 @@ const (
 // saved is a stored format: every release must read every earlier version.
 type saved[R Record | json.RawMessage] struct {
 	Version int       `json:"v"`
+	Since   time.Time `json:"since"`
 	At      time.Time `json:"at"`
 	Records []R       `json:"records"`
 }
 
 // Save returns the text that Restore takes. If the records do not all fit, those
 // with the least recent usage are left out.
-func (h *History) Save(now time.Time) (string, error) {
-	const envelope = 100 // bytes around the records
-	file, room := saved[json.RawMessage]{Version: savedVersion, At: now.UTC()}, MaxSaved-envelope
-	for _, record := range heaviestFirst(h.Records(now)) {
+func (r Report) Save() (string, error) {
+	const envelope = 150 // bytes around the records
+	file, room := saved[json.RawMessage]{Version: savedVersion, Since: r.Since.UTC(), At: r.At.UTC()}, MaxSaved-envelope
+	for _, record := range HeaviestFirst(r.Records) {
 		text, err := json.Marshal(record)
 		if err != nil {
 			return "", fmt.Errorf("saving the usage of %s %s: %w", record.Kind, record.Name, err)
@@ -38,20 +41,28 @@ func (h *History) Save(now time.Time) (string, error) {
 	return string(text), err
 }
 
-// Restore returns the history that Save stored, and the time of that. Nothing is
-// held in it. To count the time since, Hold each running pod from then, or from
-// its start if that is later, in order of time.
-func Restore(text string, halfLife time.Duration) (*History, time.Time, error) {
+// AddsTo reports whether anything has run or started since an earlier report.
+// If not, what was saved then still restores to the same history.
+func (r Report) AddsTo(earlier Report) bool {
+	return !slices.EqualFunc(r.Records, earlier.Records, func(a, b Record) bool {
+		return a.Subject == b.Subject && a.Starts == b.Starts && maps.Equal(a.Total, b.Total)
+	})
+}
+
+// Restore returns the history that Save stored. Nothing is held in it, so Resume
+// each pod that runs.
+func Restore(text string, halfLife time.Duration) (*History, error) {
 	var file saved[Record]
 	if err := json.Unmarshal([]byte(text), &file); err != nil {
-		return nil, time.Time{}, fmt.Errorf("reading the saved usage: %w", err)
+		return nil, fmt.Errorf("reading the saved usage: %w", err)
 	}
 	if file.Version != savedVersion {
-		return nil, time.Time{}, fmt.Errorf("the saved usage has version %d, and this release reads only %d", file.Version, savedVersion)
+		return nil, fmt.Errorf("the saved usage has version %d, and this release reads only %d", file.Version, savedVersion)
 	}
-	h := New(halfLife)
+	h := New(file.Since, halfLife)
+	h.resumed = file.At
 	for _, record := range file.Records {
 		h.accounts[record.Subject] = &account{Record: record, at: file.At}
 	}
-	return h, file.At, nil
+	return h, nil
 }

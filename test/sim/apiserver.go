@@ -25,6 +25,7 @@ type apiServer struct {
 	batchJobs  store[batchJob, *batchJob]
 	saved      savedQueues
 	recalls    string // what SaveRecalls stored
+	usage      string // the last saved copy of the usage history
 	uids       int
 	version    int // of the last pod stored
 }

@@ -37,6 +37,9 @@ func (w *world) startBerth() {
 		b.judge.toldQueues(saved.file)
 	}
 	w.restoreRecalls(b.engine)
+	if w.api.usage != "" {
+		w.must(b.engine.RestoreUsage(w.api.usage))
+	}
 	w.api.batchJobs.watch(w, &b.stopped, b.batchJobChanged)
 	for _, list := range shuffled(w.dice, []func(){
 		func() { w.api.pods.watch(w, &b.stopped, byUID(b.podChanged)) },

@@ -45,7 +45,7 @@ func (s victimSearch) find() (victims []*pod, found bool) {
 	choices := s.choices()
 	var all []*pod
 	for _, choice := range choices {
-		all = append(all, choice[len(choice)-1]...)
+		all = append(all, slices.Concat(choice...)...)
 	}
 	if !s.fitsWithout(all) {
 		return nil, false
@@ -54,7 +54,6 @@ func (s victimSearch) find() (victims []*pod, found bool) {
 }
 
 // choices has, for each job that may lose pods, each set that it could lose.
-// The last is all of them.
 func (s victimSearch) choices() (choices [][][]*pod) {
 	w := s.w
 	if s.job.neverPreempts || !w.berth.judge.queues.preemption {
@@ -64,7 +63,7 @@ func (s victimSearch) choices() (choices [][][]*pod) {
 		pods := where(w.api.podsOf(victim), (*pod).runs)
 		c := s.caseFor(where(w.api.pods.values, func(p *pod) bool { return p.job != s.job }))
 		hasGrounds := c.outranks(victim) || c.reclaims(victim)
-		if victim == s.job || len(pods) == 0 || victim.kind == daemon || victim.protected > 0 || !hasGrounds {
+		if victim == s.job || len(pods) == 0 || victim.kind == daemon || victim.protected > 0 || !hasGrounds && !s.isYieldedTo(victim) {
 			continue
 		}
 		spare := len(pods)
@@ -74,7 +73,11 @@ func (s victimSearch) choices() (choices [][][]*pod) {
 				spare = len(pods) - victim.minimum()
 			}
 		}
-		choices = append(choices, append(subsets(pods, min(spare, len(pods)-1)), pods))
+		if sets := subsets(pods, min(spare, len(pods)-1)); hasGrounds {
+			choices = append(choices, append(sets, pods))
+		} else {
+			choices = append(choices, sets)
+		}
 	}
 	return choices
 }
@@ -121,14 +124,25 @@ func (s victimSearch) caseFor(victims []*pod) preemption {
 	}
 }
 
-// isLawful: priority never makes up for a lack of quota, and no eviction for a
-// user's limit or a count of applications.
+// isLawful: priority makes up for a lack of quota only where a queue asks for that,
+// and there is no eviction for a user's limit or a count of applications.
 func (s victimSearch) isLawful(victims []*pod) bool {
 	c, short := s.caseFor(victims), s.w.limitsInTheWay(s.job, s.needs, s.w.api.pods.values)
 	if slices.ContainsFunc(short, func(l limit) bool { return l.perUser || l.apps > 0 }) {
 		return false
 	}
-	return !slices.ContainsFunc(victims, func(p *pod) bool { return !c.allows(p.job) || len(short) > 0 && !c.reclaims(p.job) })
+	return !slices.ContainsFunc(victims, func(p *pod) bool {
+		isSpare := count(s.w.api.podsOf(p.job), (*pod).runs)-len(namesakes(victims, p.job)) >= p.job.minimum()
+		if isSpare && s.isYieldedTo(p.job) {
+			return false
+		}
+		return !c.allows(p.job) || len(short) > 0 && !c.reclaims(p.job) && !c.outranksWithin(short[len(short)-1].path, p.job)
+	})
+}
+
+// isYieldedTo reports whether the job waits for its minimum, and a victim's spare members yield to that.
+func (s victimSearch) isYieldedTo(victim *job) bool {
+	return s.job.began == 0 && !s.job.mayRunSingly() && s.caseFor(nil).yields(victim)
 }
 
 func (s victimSearch) fitsWithout(victims []*pod) bool {

@@ -104,7 +104,7 @@ func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
 	}
 	for _, victim := range where(victims, func(p *pod) bool { return !hasPod(recalled, p) }) {
 		w.require(!j.isRequired(victim), evictions, "%v is evicted, and its DaemonSet will put it back", victim)
-		w.require(c.outranks(victim.job) || c.reclaims(victim.job), evictions, "%v is evicted for %s, which has no right to its room", victim, taker.name)
+		w.require(j.hasGrounds(c, victim.job, s), evictions, "%v is evicted for %s, which has no right to its room", victim, taker.name)
 		w.require(c.spares(victim.job), evictions, "%v is evicted for %s, which takes its queue below its guarantee", victim, taker.name)
 		w.audit.preempted(victim, taker)
 	}
@@ -198,6 +198,7 @@ type bill struct {
 // takes of the smallest to make its room. A gang counts as one victim.
 func (a *auditor) preempted(victim *pod, taker *job) {
 	w := a.w
+	a.checkMinRuntime(victim, taker)
 	if victim.job.isGang() && victim.runs() {
 		a.broken.set(victim.job, new(w.now))
 	}

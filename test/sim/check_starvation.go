@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -99,7 +100,11 @@ func (a *auditor) mayOvertake(p *pod, j *job) bool {
 	}
 	// Another queue goes first if it has the lower share, which it cannot have beside none.
 	side := file.side(j.queue, other.queue)
-	return len(side) > 0 && usedIn(side[0], w.api.pods.values) != size{}
+	if order := file.sharingIn(j.queue); len(side) == 0 {
+		return order.fair && j.began != 0 || order.byHistory && other.user != j.user
+	}
+	sortsByHistory := file.sharingIn(side[0].path[:strings.LastIndexByte(side[0].path, '.')]).byHistory
+	return sortsByHistory || usedIn(side[0], w.api.pods.values) != size{}
 }
 
 // inLineSince is a pod's creation, or that of a recalled pod whose place it has.

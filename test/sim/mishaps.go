@@ -168,7 +168,7 @@ func (w *world) setQueues(file *queueFile) {
 }
 
 // changeLimits also puts back every queue that was draining.
-func (w *world) changeLimits() { w.setQueues(w.randomQueues()) }
+func (w *world) changeLimits() { w.setQueues(w.withSharing(w.randomQueues())) }
 
 func (w *world) drainQueue() {
 	file := w.api.queueFile().clone()

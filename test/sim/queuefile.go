@@ -23,6 +23,7 @@ type queue struct {
 	appsPerUser       int
 	priorityFence     bool
 	draining, removed bool
+	sharing
 }
 
 func (f *queueFile) key() string    { return "queues" }
@@ -90,7 +91,7 @@ func (q queue) policies() string {
 	if q.perUser != (size{}) || q.appsPerUser > 0 {
 		text += fmt.Sprintf(`, limits: [{users: ["*"], maxresources: {%s}, maxapplications: %d}]`, amounts(q.perUser), q.appsPerUser)
 	}
-	var properties []string
+	properties := q.properties()
 	if q.draining {
 		properties = append(properties, "berth.dev/state: draining")
 	}

@@ -23,11 +23,16 @@ func simulateWith(seed uint64, trace io.Writer, choose func(*options)) (*world, 
 		w.audit.enabled = true
 		w.chooseOptions()
 		w.options.jobsRetry = seed >= loanSeeds
+		if seed >= sharingSeeds {
+			w.chooseSharing()
+		}
 		choose(&w.options)
 		switch {
 		case seed%2 == 1:
 			w.setUp()
 			w.storm()
+		case seed >= sharingSeeds:
+			w.contest(sharingContests[seed/2%uint64(len(sharingContests))])
 		case w.options.jobsRetry:
 			w.contest((*arena).loans)
 		default:

@@ -73,6 +73,9 @@ func TestSeeds(t *testing.T) {
 				if seed%3 == 0 {
 					all.add(runSeed(t, loanSeeds+seed))
 				}
+				if seed%5 == 0 {
+					all.add(runSeed(t, sharingSeeds+seed))
+				}
 			}
 		})
 	}
@@ -118,6 +121,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"pod is stuck Terminating", "first in line outlasts those before it", "job waits at a standstill", "reason is verified", "restart is compared",
 		"inferred gang's member binds", "owner is gone before its pods", "gang is degraded", "degraded gang is evicted",
 		"pod borrows", "Berth recalls a loan", "lender starts after a recall",
+		"member yields to a minimum", "urgent work evicts in a full queue", "victim has had its minimum run time", "history decides the order",
 		"Berth preempts", "victim is shown to be needed", "gang has lost a member to preemption", "preemptor ends a gang's round",
 	} {
 		if seen[what] == 0 {

@@ -49,6 +49,8 @@ type options struct {
 	skipsQuietSteps  bool // the judge reviews only steps that have effects
 	slices           bool // gangs keep slices of their members to a rack each
 	models           bool // queues bound the GPUs of each pool
+	// sharing is by queue, for a storm.
+	sharing map[string]sharing
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {

@@ -227,6 +227,17 @@ type scripted struct{ *statustest.Berth }
 
 func (scripted) Pulse(context.Context) api.Pulse { return api.Pulse{} }
 
+func TestUsageIsShownByQueueAndUser(t *testing.T) {
+	page := open(t, scripted{&statustest.Berth{Shows: statustest.SmallCluster(), History: statustest.OneDay("<b>amy")}}, phone)
+	page.visit("view=usage&resources=cpu")
+	page.shows("#list tbody", "root.ml 48 34.6 6 1 30m")
+	page.shows("#list tbody", "<b>amy 48 34.6 6 1 30m")
+	if faults := run(page, chromedp.Evaluate[string](layoutFaults)); faults != "" {
+		t.Error(faults)
+	}
+	page.screenshot("usage")
+}
+
 func TestMarkupStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `"><img src=x onerror=alert(1)><b>&amp;#`

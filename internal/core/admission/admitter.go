@@ -74,7 +74,7 @@ func New(workloads *workload.Set, evictor *preempt.Evictor) *Admitter {
 		Env: workloads.Env, workloads: workloads, evictor: evictor, pending: newPendingQueue(workloads.Clock),
 		waiters: map[*workload.Request]*waiter{}, shown: map[*queues.Queue]resources.Vector{}, roomByShape: map[string]*fit.RoomFor{},
 	}
-	workloads.Observer, evictor.Ended = a, a.evictionEnded
+	workloads.Observer, evictor.Ended, evictor.Matured = a, a.evictionEnded, a.VictimsChanged
 	return a
 }
 

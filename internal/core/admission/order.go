@@ -68,6 +68,7 @@ func (p *pass) noteWaiting(o *order, c *class) {
 // orderIn compares two requests of one line, leaving size aside.
 func (a *Admitter) orderIn(leaf *queues.Queue) comparison {
 	byPriority, fairly := leaf == nil || leaf.SortsByPriority(), leaf != nil && leaf.SortsFairly()
+	byUser := a.lightestUserIn(leaf)
 	usage := func(w *waiter) float64 { return w.App.Account.Used().ShareOf(a.Ledger.Allocatable()) }
 	return func(x, y *waiter) int {
 		switch {
@@ -76,20 +77,21 @@ func (a *Admitter) orderIn(leaf *queues.Queue) comparison {
 		case leaf == nil && x.HasStarted() != y.HasStarted():
 			return model.TrueFirst(x.HasStarted(), y.HasStarted())
 		case fairly:
-			return cmp.Or(cmp.Compare(usage(x), usage(y)), cmp.Compare(x.Age, y.Age))
+			return cmp.Or(byUser(x, y), cmp.Compare(usage(x), usage(y)), cmp.Compare(x.Age, y.Age))
 		}
-		return cmp.Compare(x.Age, y.Age)
+		return cmp.Or(byUser(x, y), cmp.Compare(x.Age, y.Age))
 	}
 }
 
 // smallestFirst goes by the largest share of any resource of the cluster that a request needs.
 func (a *Admitter) smallestFirst(leaf *queues.Queue) comparison {
+	byUser := a.lightestUserIn(leaf)
 	size := func(w *waiter) float64 { return w.Demand().ShareOf(a.Ledger.Allocatable()) }
 	return func(x, y *waiter) int {
 		if leaf.SortsByPriority() && x.Priority != y.Priority {
 			return cmp.Compare(y.Priority, x.Priority)
 		}
-		return cmp.Or(cmp.Compare(size(x), size(y)), cmp.Compare(x.Age, y.Age))
+		return cmp.Or(byUser(x, y), cmp.Compare(size(x), size(y)), cmp.Compare(x.Age, y.Age))
 	}
 }
 

@@ -77,6 +77,7 @@ func (p *pass) enter(o *order, c *class) {
 
 func (p *pass) walkQueues(orders map[*queues.Queue]*order, leaves []*queues.Queue) {
 	turns := queues.NewTurns(p.Ledger.Allocatable())
+	turns.PastShare = p.pastShareOf
 	offer := func(leaf *queues.Queue) {
 		head := orders[leaf].Peek().head()
 		turns.Set(leaf, head.Priority, uint64(head.Age))

@@ -63,6 +63,7 @@ func (t *turn) tryPreempting() {
 	w.forgiveUnrecallable()
 	grounds.Loan = len(w.Loans()) > 0
 	if choice, found := t.evictor.Choose(w.Request, w.search(), grounds, t.awaitedQuota()); found {
+		w.overrule(choice.Plan)
 		w.preempt(choice)
 	} else {
 		t.refusal.endsOn(event{kind: victimsChanged}, anyLevel)
@@ -90,13 +91,19 @@ func (t *turn) grounds() preempt.Grounds {
 	if over := leaf.OverGuarantee(w.Demand()); !withinGuarantee && over != nil {
 		t.refusal.endsWith(over)
 	}
-	// Priority never makes up for a lack of quota. And only kube-scheduler knows
-	// on which nodes evicting would help a single pod that has volumes.
-	lacksOnlyRoom := t.refusal.Shortage == nil && (w.IsGang() || !w.Single.HasClaims)
-	return preempt.Grounds{
-		Priority:  lacksOnlyRoom && t.workloads.RunsBelow(w.Priority) && hasWaited(protectAfter),
+	grounds := preempt.Grounds{
 		Guarantee: withinGuarantee && hasWaited(leaf.PreemptionDelay()),
+		Minimum:   w.IsGang() && leaf.SortsFairly() && hasWaited(leaf.PreemptionDelay()),
 	}
+	isUrgent := func() bool { return t.workloads.RunsBelow(w.Priority) && hasWaited(protectAfter) }
+	// Priority makes up for a lack of quota only where a queue asks for that. And only
+	// kube-scheduler knows on which nodes evicting would help a single pod that has volumes.
+	if shortage := t.refusal.Shortage; shortage == nil {
+		grounds.Priority = (w.IsGang() || !w.Single.HasClaims) && isUrgent()
+	} else if scope := leaf.PreemptsWithin(shortage.Queue); scope != nil && isUrgent() {
+		grounds.PriorityIn = scope
+	}
+	return grounds
 }
 
 func (a *Admitter) awaitedQuota() []ledger.Booking {

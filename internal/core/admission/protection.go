@@ -34,6 +34,8 @@ type protection struct {
 	shortOfPlain bool
 	lapsesAt     time.Time
 	lapses       int
+	// overruled counts the reservations that it has lost to a guarantee.
+	overruled int
 	// lacked is what its reservation lacked when its patience began.
 	lacked float64
 }
@@ -72,7 +74,7 @@ func (w *waiter) lapse() {
 	w.dropProtection()
 	w.noteLapse()
 	w.lapses++
-	w.NoReservationUntil = w.admitter.Clock.In(max(shortestPause, w.Timeout()/pauseDivisor))
+	w.NoReservationUntil = clock.Later(w.NoReservationUntil, w.admitter.Clock.In(max(shortestPause, w.Timeout()/pauseDivisor)))
 }
 
 func (w *waiter) dropProtection() {

@@ -110,10 +110,15 @@ func (r review) choose(candidates Victims) Victims {
 func (r review) mayExist(uid types.UID) bool { return !r.Dispatcher.cache.IsGone(uid) }
 
 // mayEvict never gives a DaemonSet's pod up for an ordinary one: it would come
-// back and take its room or its port first, for ever.
+// back and take its room or its port first, for ever. A minimum run time holds
+// only against pods in queues.
 func (r review) mayEvict(victims []*workload.Pod) bool {
 	comesBack := func(v *workload.Pod) bool { return v.IsPinned() && !v.IsLeaving() }
 	if r.pod.RequiredNode == "" && slices.ContainsFunc(victims, comesBack) {
+		return false
+	}
+	isTooNew := func(v *workload.Pod) bool { return preempt.MinRuntimeLeft(v) > 0 }
+	if r.pod.App != nil && r.pod.App.Class == workload.Queued && slices.ContainsFunc(victims, isTooNew) {
 		return false
 	}
 	return !r.impact.InvadesGuarantee(r.Dispatcher.Ledger, r.pod, victims)

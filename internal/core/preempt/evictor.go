@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/effect"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/workload"
@@ -23,6 +24,9 @@ type Evictor struct {
 	// Ended is told when all of a victim's evictions have their results. If the
 	// victim is spared, the request has evicted in vain.
 	Ended func(by *workload.Request, spared bool)
+	// Matured is told when work that a search has passed over has had its minimum run time.
+	Matured  func()
+	maturing clock.Alarm
 
 	workloads *workload.Set
 	inFlight  map[types.UID]flight
@@ -51,7 +55,7 @@ type flight struct {
 // NewEvictor returns an Evictor with nothing under way.
 func NewEvictor(workloads *workload.Set) *Evictor {
 	return &Evictor{
-		Env: workloads.Env, workloads: workloads, Ended: func(*workload.Request, bool) {},
+		Env: workloads.Env, workloads: workloads, Ended: func(*workload.Request, bool) {}, Matured: func() {},
 		inFlight: map[types.UID]flight{}, holdsInDoubt: map[*eviction]*workload.Gang{},
 	}
 }
@@ -66,7 +70,9 @@ func (e *Evictor) Evict(v *Victim, by *workload.Request) {
 		return
 	}
 	why := "which has higher priority"
-	if by.Priority <= v.priority {
+	if v.isSurplus {
+		why = "whose minimum goes before the members above another gang's"
+	} else if by.Priority <= v.priority {
 		why = "whose queue " + by.App.QueuePath() + " is below its guarantee"
 		if !v.mayKnow(by.App) {
 			why = "whose queue is below its guarantee"

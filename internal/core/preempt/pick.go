@@ -11,8 +11,8 @@ import (
 	"github.com/berth/berth/queues"
 )
 
-// pick returns the least harmful victim that frees some of what is short: the
-// smallest that frees it all, or else the one that frees most.
+// pick returns the least harmful victim that frees some of what is short: the one
+// that loses least work for what it frees, and of equals the one that frees most.
 func (s *search) pick(victims []*Victim, short resources.Vector, frees func(*Victim) resources.Vector) *Victim {
 	var best *Victim
 	var bestCost gang.Cost
@@ -26,10 +26,11 @@ func (s *search) pick(victims []*Victim, short resources.Vector, frees func(*Vic
 				freed = freed.Sub(frees(part))
 			}
 		}
-		if freed.ShareOf(short) <= 0 {
+		helps := min(1, freed.ShareOf(short))
+		if helps <= 0 {
 			continue
 		}
-		cost := gang.Cost{float64(v.harm), float64(v.priority), short.Beyond(freed).ShareOf(short), v.charge.ShareOf(s.Ledger.Allocatable())}
+		cost := gang.Cost{float64(v.harm), float64(v.priority), v.loss / helps, short.Beyond(freed).ShareOf(short)}
 		isBetter := best == nil || cmp.Or(cost.Compare(bestCost), cmp.Compare(best.age, v.age)) < 0
 		if isBetter && s.mayTake(v) {
 			best, bestCost = v, cost

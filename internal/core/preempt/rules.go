@@ -35,6 +35,9 @@ func (s *search) victimsOn(n *ledger.Node) []*Victim {
 			if t.isMember(p) || !t.canLose(p) {
 				add(s.wholeVictim(t))
 			}
+		case s.isSurplus(p):
+			v := s.newVictim(s.targets.of(p.App), sparePod, []*workload.Pod{p})
+			v.isSurplus, victims = true, append(victims, v)
 		}
 	}
 	for ph := range ledger.Owners[*workload.Placeholder](n, ledger.Held) {
@@ -90,7 +93,8 @@ func (s *search) hasGrounds(a *workload.App, priority int32) bool {
 	}
 	r, leaf := s.request, s.request.App.Queue()
 	outranks := priority < r.Priority && queues.ComparePriority(leaf, r.Priority, a.Queue(), priority) > 0
-	return s.grounds.Priority && outranks || s.grounds.Guarantee && leaf.MayReclaim(s.demand, a.Queue())
+	byPriority := s.grounds.Priority || s.grounds.PriorityIn != nil && s.grounds.PriorityIn.Contains(a.Queue())
+	return byPriority && outranks || s.grounds.Guarantee && leaf.MayReclaim(s.demand, a.Queue())
 }
 
 // mayHaveGrounds adds the work that it could reclaim once its crowded parent has room.
@@ -109,7 +113,7 @@ func (s *search) reaches(a *workload.App, priority int32) bool {
 }
 
 func (s *search) lacksGrounds(v *Victim) bool {
-	return s.crowded != nil && v.app != nil && !v.isRecall && !s.hasGrounds(v.app, v.priority)
+	return s.crowded != nil && v.app != nil && !v.isRecall && !v.isSurplus && !s.hasGrounds(v.app, v.priority)
 }
 
 func (s *search) isEntitledToAll() bool { return !slices.ContainsFunc(s.chosen, s.lacksGrounds) }
@@ -126,7 +130,7 @@ func (s *search) outranksOutsider(p *workload.Pod) bool {
 
 // mayTake reports whether a victim can be spared, beside those already taken.
 func (s *search) mayTake(v *Victim) bool {
-	if p := v.lonePod(); v.isSuperseded() || p != nil && !v.canLose(p) {
+	if p := v.lonePod(); v.isSuperseded() || p != nil && !v.canLose(p) || s.isTooNew(v) {
 		return false
 	}
 	if v.isWhole() {
@@ -172,7 +176,7 @@ func (s *search) mayUse(n *ledger.Node) bool {
 	switch {
 	case n.IsRequired() || r.Avoided[n.Name]:
 		return false
-	case owner == nil || owner == r || r.Outranks(owner) || s.evictsPast(owner):
+	case owner == nil || owner == r || r.Outranks(owner) || s.evictsPast(owner) || s.wouldBeSurplus(owner):
 		return true
 	}
 	ownerWouldBorrow := !owner.IsAhead() && !owner.App.Queue().WithinGuarantee(owner.Demand())

@@ -29,6 +29,10 @@ const (
 type Grounds struct {
 	// Priority lets it evict work of lower priority.
 	Priority bool
+	// PriorityIn lets it do so only in that queue, and to get under a max.
+	PriorityIn *queues.Queue
+	// Minimum lets a gang evict the members above the minimum of others in its leaf.
+	Minimum bool
 	// Guarantee lets it evict work that borrows what its queue is guaranteed.
 	Guarantee bool
 	// Loan lets it evict the work that it has lent to.
@@ -97,7 +101,7 @@ func (e *Evictor) Choose(r *workload.Request, where *fit.Search, grounds Grounds
 		}
 	}
 	// With no victims, priority has nothing to add to a reservation.
-	return best, found && (len(best.Victims) > 0 || s.grounds.Guarantee || s.onlyRecalls())
+	return best, found && (len(best.Victims) > 0 || s.grounds.Guarantee || s.onlyRecalls() || s.grounds.Minimum)
 }
 
 func (c Choice) harmsLessThan(other Choice) bool {
@@ -155,7 +159,7 @@ func (s *search) couldFit(batches []fit.Batch, domain fit.Nodes) bool {
 func (s *search) mostRoomOn(n *ledger.Node) resources.Vector {
 	room := n.Free().Add(n.Total(ledger.Held))
 	for p := range ledger.Owners[*workload.Pod](n, ledger.Running) {
-		if s.hasLent(p.Lender()) || s.outranksOutsider(p) || s.mayHaveGrounds(p.App, p.Priority) {
+		if s.hasLent(p.Lender()) || s.outranksOutsider(p) || s.mayHaveGrounds(p.App, p.Priority) || s.isSurplus(p) {
 			room = room.Add(p.Size)
 		}
 	}
@@ -275,7 +279,7 @@ func (s *search) Cost(n *ledger.Node, shape *gang.Shape, planned resources.Vecto
 		s.set(v, false)
 	}
 	cost := harmOf(taken)
-	cost[3] = fit.Penalty(planned.IsZero())
+	cost[4] = fit.Penalty(planned.IsZero())
 	return cost, fits
 }
 

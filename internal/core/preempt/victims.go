@@ -29,7 +29,9 @@ type Victim struct {
 	harm     harm
 	priority int32
 	age      model.Age
-	pods     []*workload.Pod
+	// loss is the work that it would lose.
+	loss float64
+	pods []*workload.Pod
 	// requests lose what they hold.
 	requests []*workload.Request
 
@@ -42,6 +44,8 @@ type Victim struct {
 	taken       bool
 	// isRecall is set for a borrower, which no guarantee protects from its lender.
 	isRecall bool
+	// isSurplus is set for a member that only yields to the minimum of another gang.
+	isSurplus bool
 }
 
 func (e *Evictor) newVictim(t *target, kind harm, pods []*workload.Pod, requests ...*workload.Request) *Victim {
@@ -58,11 +62,13 @@ func (e *Evictor) newVictim(t *target, kind harm, pods []*workload.Pod, requests
 		}
 		for _, ph := range r.Placeholders {
 			v.add(ph.Booking())
+			v.loss += e.lossOf(ph.Size(), 0)
 		}
 	}
 	for _, p := range pods {
 		v.priority = max(v.priority, p.Priority)
 		v.add(p.Entry.Booking())
+		v.loss += e.lossOf(p.Size, p.HasRunFor())
 		if e.Protects(p) {
 			v.harm = kind + protectedHarm
 		}
@@ -144,17 +150,18 @@ func (v *Victim) lonePod() *workload.Pod {
 }
 
 func byHarm(a, b *Victim) int {
-	return cmp.Or(cmp.Compare(a.harm, b.harm), cmp.Compare(a.priority, b.priority), cmp.Compare(len(a.pods), len(b.pods)))
+	return cmp.Or(cmp.Compare(a.harm, b.harm), cmp.Compare(a.priority, b.priority), cmp.Compare(a.loss, b.loss))
 }
 
-// harmOf ranks sets of victims: by the worst harm, then the highest priority, then the number of pods.
+// harmOf ranks sets of victims: by the worst harm, then the highest priority, then
+// the work that they lose, then the number of pods.
 func harmOf(victims []*Victim) gang.Cost {
 	var cost gang.Cost
 	for i, v := range victims {
 		if i == 0 {
 			cost[1] = float64(v.priority)
 		}
-		cost = gang.Cost{max(cost[0], float64(v.harm+1)), max(cost[1], float64(v.priority)), cost[2] + float64(len(v.pods))}
+		cost = gang.Cost{max(cost[0], float64(v.harm+1)), max(cost[1], float64(v.priority)), cost[2] + v.loss, cost[3] + float64(len(v.pods))}
 	}
 	return cost
 }

@@ -52,6 +52,8 @@ type App struct {
 	Rejection string
 	// User tells apart the applications that different limits apply to.
 	User string
+	// UserName is whose usage it is.
+	UserName string
 
 	// Gang is nil until a pod declares one. While Blocker is set, the
 	// declaration is malformed or missing, and no pod may start.

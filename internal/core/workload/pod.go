@@ -23,6 +23,8 @@ type Pod struct {
 	// Entry is its room once it is bound, or the room that it requires until then.
 	Entry   ledger.Entry
 	BoundAt time.Time
+	// runsSince is BoundAt, unless the pod was running before Berth heard of it.
+	runsSince time.Time
 	// Stamped is the gang's revision on the pod.
 	Stamped int
 	// Evicted is set once Berth has chosen the pod as a victim, and EvictedFor is for whom, if anyone.

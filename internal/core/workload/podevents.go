@@ -163,6 +163,7 @@ func (ph *Placeholder) replaced() {
 }
 
 func (s *Set) occupy(p *Pod) {
+	p.noteStart()
 	p.BoundAt, p.Attempt = s.Clock.Now(), nil
 	p.book()
 	if p.App != nil {
@@ -190,7 +191,9 @@ func (p *Pod) book() {
 	if p.App != nil && p.App.Account != nil {
 		b.Account, b.Charge = p.App.Account, p.Size
 	}
+	before := p.Entry.Charge()
 	p.set.Ledger.Book(&p.Entry, b)
+	p.noteCharge(before)
 }
 
 // Remove takes out a pod that has ended.
@@ -199,6 +202,7 @@ func (s *Set) Remove(p *Pod, succeeded bool) {
 	s.DaemonSets.pretenders.Remove(p)
 	s.Controllers.podGone(p)
 	if p.IsBound() {
+		p.noteEnd(succeeded)
 		s.vacate(p)
 	} else {
 		p.Answer("the pod is gone or has changed")

@@ -55,6 +55,7 @@ func (q *Queues) SetNamespace(name string, annotations map[string]string) bool {
 
 // Changed has every waiting application looked at again, after the rules have changed.
 func (q *Queues) Changed() {
+	q.set.Usage.HalfLife = q.Tree.UsageHalfLife()
 	for _, p := range q.set.waiting {
 		if p.App != nil {
 			p.App.Touch()
@@ -110,7 +111,7 @@ func (q *Queues) Place(a *App) {
 		q.placed[a.Queue()] = &model.ByAge[*App]{}
 	}
 	q.placed[a.Queue()].Add(a)
-	a.Rejection, a.Requested = "", request.Queue
+	a.Rejection, a.Requested, a.UserName = "", request.Queue, request.User.Name
 	a.User = request.User.Name + "\n" + strings.Join(request.User.Groups, "\n")
 	if skipped := a.Account.Skipped(); skipped != "" {
 		q.set.Out.Warn(speaker.PodRef, "Redirected", fmt.Sprintf("queue %s is draining, so the application goes to queue %s", skipped, a.QueuePath()))

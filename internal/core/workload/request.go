@@ -260,8 +260,8 @@ func (r *Request) Outranks(other *Request) bool {
 	}
 	leaf := r.App.Queue()
 	order := queues.ComparePriority(leaf, r.Priority, other.App.Queue(), other.Priority)
-	inOneFIFOQueue := leaf == other.App.Queue() && !leaf.SortsFairly()
-	if order == 0 && inOneFIFOQueue && !other.IsAhead() {
+	goesByAge := !leaf.SortsFairly() && (!leaf.SortsByHistory() || r.App.UserName == other.App.UserName)
+	if order == 0 && leaf == other.App.Queue() && goesByAge && !other.IsAhead() {
 		return r.Age < other.Age
 	}
 	return order > 0

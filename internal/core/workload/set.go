@@ -22,6 +22,7 @@ import (
 	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
+	"github.com/berth/berth/internal/usage"
 	"github.com/berth/berth/queues"
 )
 
@@ -51,6 +52,7 @@ type Set struct {
 	Queues      *Queues
 	DaemonSets  *DaemonSets
 	Controllers *Controllers
+	Usage       *usage.History
 	scarcity    fit.Scarcity
 	// Recovering is set while the pods that were there before Berth are added.
 	Recovering bool
@@ -84,6 +86,7 @@ func NewSet(env *Env) *Set {
 	}
 	s.Queues, s.DaemonSets = newQueues(s), &DaemonSets{set: s, namespaces: map[types.UID]string{}}
 	s.Controllers = newControllers(s)
+	s.Usage = usage.New(env.Clock.Now(), s.Queues.Tree.UsageHalfLife())
 	return s
 }
 

@@ -10,6 +10,7 @@ const (
 	QueuesPath  = "/api/v1/queues"
 	GangsPath   = "/api/v1/gangs"
 	NodesPath   = "/api/v1/nodes"
+	UsagePath   = "/api/v1/usage"
 	WhyPath     = "/api/v1/why"
 )
 
@@ -187,4 +188,28 @@ type Holder struct {
 	Amount      Amounts `json:"amount"`
 	// Nodes is left out if it holds only quota.
 	Nodes []string `json:"nodes,omitempty"`
+}
+
+// UsageReport is what each queue and user has had since the history began.
+type UsageReport struct {
+	Time  time.Time `json:"time"`
+	Since time.Time `json:"since"`
+	// HalfLifeHours is the time in which DecayedHours halve.
+	HalfLifeHours float64 `json:"halfLifeHours"`
+	// Queues and Users are in order of name.
+	Queues []Usage `json:"queues"`
+	Users  []Usage `json:"users"`
+}
+
+// Usage is one user's history, or that of a queue and the queues below it.
+type Usage struct {
+	Name string `json:"name"`
+	// Hours are core-hours, byte-hours or unit-hours, and LostHours those of
+	// them that evictions threw away.
+	Hours        Amounts `json:"hours"`
+	LostHours    Amounts `json:"lostHours"`
+	DecayedHours Amounts `json:"decayedHours"`
+	// WaitHours is how long the StartedPods waited, in all.
+	StartedPods int64   `json:"startedPods"`
+	WaitHours   float64 `json:"waitHours"`
 }

@@ -92,6 +92,8 @@
  * @property {string} [remedy]
  */
 
+/** @typedef {{name: string, hours: Amounts, lostHours: Amounts, decayedHours: Amounts, startedPods: number, waitHours: number}} Usage */
+
 /**
  * What each route answers with.
  * @typedef {object} Routes
@@ -104,6 +106,7 @@
  * @property {Explanation} why
  * @property {List<Match>} search
  * @property {List<Sample>} history
+ * @property {{since: string, queues: Usage[], users: Usage[]}} usage
  */
 
 /**

@@ -12,6 +12,7 @@ import { largestQueues, queueList } from "./queues.js";
 import { mainResource, rankResources, roomFigures } from "./room.js";
 import { searchResults } from "./search.js";
 import { concerns, queueNotices, summaryTiles } from "./summary.js";
+import { usageList } from "./usage.js";
 import { longestWaiting, workloadList } from "./workloads.js";
 
 const tickMilliseconds = 1000;
@@ -42,6 +43,7 @@ const views = {
     fill("summary", cluster.resources.map((resource) => roomFigures(found, resource)));
     drawMap(cluster, found);
   },
+  usage: (cluster) => fillList(usageList(cluster)),
   search: () => fill("list", searchResults(setting("search").trim())),
 };
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/status/api"
+	"github.com/berth/berth/internal/usage"
 )
 
 // Cluster is a source of status with a real engine behind one lock, so that its
@@ -57,6 +58,11 @@ func (c *Cluster) Delete(gang string) {
 func (c *Cluster) Snapshot() (snapshot engine.Snapshot, acting bool) {
 	c.Locked(func() { snapshot = c.play.engine.Snapshot() })
 	return snapshot, true
+}
+
+func (c *Cluster) Usage() (report usage.Report, acting bool) {
+	c.Locked(func() { report = c.play.engine.Usage() })
+	return report, true
 }
 
 func (c *Cluster) Explain(namespace, name string) (explanation engine.Explanation, known bool) {

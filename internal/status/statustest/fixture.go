@@ -14,6 +14,7 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/internal/status/api"
+	"github.com/berth/berth/internal/usage"
 )
 
 const gpu = "nvidia.com/gpu"
@@ -31,6 +32,7 @@ type Berth struct {
 	Work        []engine.WorkloadView
 	Claims      map[string][]engine.Claim // by node
 	QueuesFault string
+	History     usage.Report
 }
 
 // Change edits the fields while a server may be reading them.
@@ -47,6 +49,12 @@ func (f *Berth) Snapshot() (engine.Snapshot, bool) {
 		return engine.Snapshot{}, false
 	}
 	return f.Shows, true
+}
+
+func (f *Berth) Usage() (usage.Report, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.History, !f.Standby
 }
 
 func (f *Berth) Access() api.Access { return api.Access{RefusedWrites: f.Refused} }
@@ -103,6 +111,18 @@ func SmallCluster() engine.Snapshot {
 			Waits: [8]uint64{1, 2, 7: 4}, WaitTotal: time.Minute,
 		},
 	}
+}
+
+// OneDay is a history in which a user has held 2 cores and 4 GPUs in root.ml for
+// a day, after half an hour's wait, and has lost the last 3 hours of that.
+func OneDay(user string) usage.Report {
+	const day = 24 * time.Hour
+	began, owner, size := Noon.Add(-day), usage.Owner{Queue: "root.ml", User: user}, Cores(2).Add(resources.Of(gpu, 4))
+	history := usage.New(began, day)
+	history.Waited(began, owner, 30*time.Minute)
+	history.Hold(began, owner, size)
+	history.Lost(Noon, owner, size, 3*time.Hour)
+	return history.Report(Noon)
 }
 
 // LargeCluster has nodes that are, in turn, used, held, reserved and free.
