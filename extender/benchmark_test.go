@@ -17,8 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
-
-	"github.com/berth/berth/internal/engine"
 )
 
 // BenchmarkHooks times a call over HTTP, with all of it but the engine, for a
@@ -51,8 +49,8 @@ func callInTurn(b *testing.B, handler http.Handler, hook string, body []byte) {
 // fixed passes every node, and has no opinion.
 type fixed struct{ Scheduler }
 
-func (fixed) Filter(_ context.Context, request engine.FilterRequest) (engine.FilterResult, error) {
-	return engine.FilterResult{Nodes: request.Nodes}, nil
+func (fixed) Filter(_ context.Context, request FilterRequest) (FilterResult, error) {
+	return FilterResult{Nodes: request.Nodes}, nil
 }
 
 func (fixed) Prioritize(context.Context, types.UID, []string) ([]int64, error) { return nil, nil }

@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
-
-	"github.com/berth/berth/internal/engine"
 )
 
 type bindArgs extenderv1.ExtenderBindingArgs
@@ -19,6 +17,6 @@ func (a bindArgs) check() error {
 }
 
 func (h hooks) bind(ctx context.Context, args *bindArgs) (extenderv1.ExtenderBindingResult, error) {
-	err := h.scheduler.Bind(ctx, engine.PodRef{Namespace: args.PodNamespace, Name: args.PodName, UID: args.PodUID}, args.Node)
+	err := h.scheduler.Bind(ctx, PodRef{Namespace: args.PodNamespace, Name: args.PodName, UID: args.PodUID}, args.Node)
 	return extenderv1.ExtenderBindingResult{Error: errorText(err)}, nil
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/goccy/go-json"
 	"github.com/gorilla/mux"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/berth/berth/internal/engine"
 )
 
 const (
@@ -32,10 +30,10 @@ const (
 // Scheduler makes the decisions. An error from any method but Bind means that
 // it cannot decide now.
 type Scheduler interface {
-	Filter(ctx context.Context, request engine.FilterRequest) (engine.FilterResult, error)
+	Filter(ctx context.Context, request FilterRequest) (FilterResult, error)
 	Prioritize(ctx context.Context, pod types.UID, nodes []string) ([]int64, error)
-	Preempt(ctx context.Context, pod *engine.Pod, candidates map[string][]types.UID) (map[string][]types.UID, error)
-	Bind(ctx context.Context, pod engine.PodRef, node string) error
+	Preempt(ctx context.Context, pod *Pod, candidates map[string][]types.UID) (map[string][]types.UID, error)
+	Bind(ctx context.Context, pod PodRef, node string) error
 }
 
 // Register adds /filter, /prioritize, /preempt and /bind to a router. observe

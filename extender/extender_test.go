@@ -20,20 +20,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
-
-	"github.com/berth/berth/internal/engine"
 )
 
 // scripted gives fixed answers, and notes what it was asked.
 type scripted struct {
-	filter  engine.FilterResult
+	filter  FilterResult
 	scores  []int64
 	victims map[string][]types.UID
 	err     error
 	asked   string
 }
 
-func (s *scripted) Filter(_ context.Context, request engine.FilterRequest) (engine.FilterResult, error) {
+func (s *scripted) Filter(_ context.Context, request FilterRequest) (FilterResult, error) {
 	s.asked = fmt.Sprint("filter ", request.Pod.UID, request.Nodes)
 	return s.filter, s.err
 }
@@ -43,12 +41,12 @@ func (s *scripted) Prioritize(_ context.Context, pod types.UID, nodes []string) 
 	return s.scores, s.err
 }
 
-func (s *scripted) Preempt(_ context.Context, pod *engine.Pod, candidates map[string][]types.UID) (map[string][]types.UID, error) {
+func (s *scripted) Preempt(_ context.Context, pod *Pod, candidates map[string][]types.UID) (map[string][]types.UID, error) {
 	s.asked = fmt.Sprint("preempt ", pod.UID, candidates)
 	return s.victims, s.err
 }
 
-func (s *scripted) Bind(_ context.Context, pod engine.PodRef, node string) error {
+func (s *scripted) Bind(_ context.Context, pod PodRef, node string) error {
 	s.asked = fmt.Sprintf("bind %s %s %s", pod, pod.UID, node)
 	return s.err
 }
@@ -123,7 +121,7 @@ var (
 
 func TestFilter(t *testing.T) {
 	type result = extenderv1.ExtenderFilterResult
-	allowB, refuse := scripted{filter: engine.FilterResult{Nodes: []string{"b"}}}, scripted{filter: engine.FilterResult{Reason: "full"}}
+	allowB, refuse := scripted{filter: FilterResult{Nodes: []string{"b"}}}, scripted{filter: FilterResult{Reason: "full"}}
 	bothFull := extenderv1.FailedNodesMap{"a": "full", "b": "full"}
 	runCases(t, "filter", map[string]hookCase[extenderv1.ExtenderArgs, result]{
 		"names":           {byName, allowB, "filter u[a b]", result{NodeNames: &[]string{"b"}}},

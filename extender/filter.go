@@ -5,8 +5,6 @@ import (
 	"context"
 
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
-
-	"github.com/berth/berth/internal/engine"
 )
 
 type filterArgs struct {
@@ -26,7 +24,7 @@ type filterResult struct {
 // the user and drops the body of any other status.
 func (h hooks) filter(ctx context.Context, args *filterArgs) (filterResult, error) {
 	offered := args.names()
-	decision, err := h.scheduler.Filter(ctx, engine.FilterRequest{Pod: args.Pod.read(), Nodes: offered})
+	decision, err := h.scheduler.Filter(ctx, FilterRequest{Pod: args.Pod.read(), Nodes: offered})
 	result := filterResult{nodeSet: args.only(decision.Nodes), Error: errorText(err)}
 	if err == nil && len(decision.Nodes) == 0 {
 		// Unresolvable, or kube-scheduler would evict pods from these nodes in vain.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/hook"
 )
 
 // The types here read the same JSON as those of extender/v1, but build only the
@@ -38,8 +38,8 @@ func (p *waitingPod) check() error {
 	return nil
 }
 
-func (p *waitingPod) read() *engine.Pod {
-	return engine.ReadPod(&v1.Pod{ObjectMeta: p.Metadata.ObjectMeta, Spec: p.Spec, Status: p.Status})
+func (p *waitingPod) read() *Pod {
+	return hook.ReadPod(&v1.Pod{ObjectMeta: p.Metadata.ObjectMeta, Spec: p.Spec, Status: p.Status})
 }
 
 // skipped hides a field of an embedded struct.

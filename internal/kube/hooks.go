@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/hook"
 )
 
 const (
@@ -21,11 +22,10 @@ const (
 // Filter returns the offered nodes that a pod may use. It is slow to pass a pod
 // while bindings are queued: kube-scheduler would run ahead of the API server,
 // and each bind call that it leaves open costs a connection.
-func (s *Service) Filter(ctx context.Context, request engine.FilterRequest) (result engine.FilterResult, err error) {
+func (s *Service) Filter(ctx context.Context, request hook.FilterRequest) (result engine.FilterResult, err error) {
 	var writes *writeQueue
-	err = s.hookForPod(ctx, request.Pod, func(t *term, pod *engine.Pod) {
-		request.Pod = pod
-		result, writes = t.engine.Filter(request), t.writer.queue
+	err = s.hookForPod(ctx, hook.RecordOf(request.Pod), func(t *term, pod *engine.Pod) {
+		result, writes = t.engine.Filter(engine.FilterRequest{Pod: pod, Nodes: request.Nodes}), t.writer.queue
 	})
 	if len(result.Nodes) > 0 {
 		writes.waitWhile(writes.isBehind, paceLimit)
@@ -40,8 +40,8 @@ func (s *Service) Prioritize(ctx context.Context, pod types.UID, nodes []string)
 }
 
 // Preempt returns the nodes on which pods may be evicted, with the victims.
-func (s *Service) Preempt(ctx context.Context, pod *engine.Pod, candidates map[string][]types.UID) (allowed map[string][]types.UID, err error) {
-	err = s.hookForPod(ctx, pod, func(t *term, pod *engine.Pod) { allowed = t.engine.Preempt(pod, candidates) })
+func (s *Service) Preempt(ctx context.Context, pod *hook.Pod, candidates map[string][]types.UID) (allowed map[string][]types.UID, err error) {
+	err = s.hookForPod(ctx, hook.RecordOf(pod), func(t *term, pod *engine.Pod) { allowed = t.engine.Preempt(pod, candidates) })
 	return allowed, err
 }
 

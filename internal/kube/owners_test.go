@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/berth/berth/gang"
-	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/hook"
 	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/test/sandbox"
 )
@@ -97,7 +97,7 @@ func TestPodNeverStartsAheadOfItsOwner(t *testing.T) {
 				synctest.Wait()
 				defer time.AfterFunc(test.lag, func() { jobs.watcher.Add(job) }).Stop()
 
-				result, err := s.Filter(t.Context(), engine.FilterRequest{Pod: engine.ReadPod(pod), Nodes: []string{"node"}})
+				result, err := s.Filter(t.Context(), hook.FilterRequest{Pod: hook.ReadPod(pod), Nodes: []string{"node"}})
 				if err != nil || !strings.HasPrefix(result.Reason, test.want) {
 					t.Errorf("got %+v and %v, want the reason %q", result, err, test.want)
 				}

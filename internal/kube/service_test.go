@@ -32,6 +32,7 @@ import (
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/hook"
 )
 
 func TestMain(m *testing.M) {
@@ -245,7 +246,7 @@ func TestFilterKeepsPaceWithBindings(t *testing.T) {
 
 				pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "pod", UID: "u"}}
 				start := time.Now()
-				_, err := s.Filter(t.Context(), engine.FilterRequest{Pod: engine.ReadPod(pod), Nodes: []string{test.node}})
+				_, err := s.Filter(t.Context(), hook.FilterRequest{Pod: hook.ReadPod(pod), Nodes: []string{test.node}})
 				if delay := time.Since(start); err != nil || delay != test.wantDelay {
 					t.Errorf("filter returned %v after %v, want an answer after %v", err, delay, test.wantDelay)
 				}
