@@ -79,18 +79,22 @@ func (e *Engine) DeletePodGroup(key gang.PodGroupKey) { e.workloads.DeletePodGro
 // SetPriorityClass records a class's annotations, which are nil once it is gone.
 func (e *Engine) SetPriorityClass(name string, annotations map[string]string) {
 	e.evictor.SetPriorityClass(name, annotations)
+	e.admitter.ProtectionsChanged()
 }
 
 // SetBudget records a PodDisruptionBudget.
 func (e *Engine) SetBudget(object *policyv1.PodDisruptionBudget) {
-	e.evictor.SetBudget(object)
-	e.admitter.VictimsChanged()
+	if coversOthers := e.evictor.SetBudget(object); coversOthers {
+		e.admitter.ProtectionsChanged()
+	} else {
+		e.admitter.VictimsChanged()
+	}
 }
 
 // DeleteBudget records that a PodDisruptionBudget is gone.
 func (e *Engine) DeleteBudget(namespace, name string) {
 	e.evictor.DeleteBudget(namespace, name)
-	e.admitter.VictimsChanged()
+	e.admitter.ProtectionsChanged()
 }
 
 // SetNamespace records a namespace's annotations, which are nil once it is gone.

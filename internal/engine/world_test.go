@@ -97,6 +97,10 @@ func (w *world) command(verb, rest string) {
 	case "restart":
 		w.configure(options)
 		w.restart()
+	case "delete-budget":
+		w.engine.DeleteBudget("ns", rest)
+	case "priority-class":
+		w.engine.SetPriorityClass(names[0], map[string]string{"yunikorn.apache.org/allow-preemption": options["allow-preemption"]})
 	case "relist":
 		w.engine.PodsListed(strconv.Itoa(w.created))
 	case "usage":

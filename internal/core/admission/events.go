@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/core/ledger"
@@ -80,6 +81,17 @@ func (a *Admitter) quotaChanged(leaf *queues.Queue) {
 func (a *Admitter) VictimsChanged() {
 	a.victimsRevision++
 	a.pending.sleepers.wake(event{kind: victimsChanged}, 0)
+}
+
+// ProtectionsChanged is called when a budget or a PriorityClass may have stopped
+// protecting pods. They can then be evicted, and so may borrow.
+func (a *Admitter) ProtectionsChanged() {
+	for _, class := range slices.SortedFunc(maps.Values(a.pending.classes), bySerial) {
+		for _, w := range class.waiters {
+			w.Touch()
+		}
+	}
+	a.VictimsChanged()
 }
 
 // PriorityAdded may have given any request grounds to evict.

@@ -168,6 +168,7 @@ func (t *turn) waitForLentQuota() {
 	if w.IsGang() {
 		w.App.Gang.PauseClock()
 	}
+	t.class.packingFailed = false
 	w.claimQuota(t.refusal.Shortage)
 	t.refusal.endsWith(t.refusal.Shortage)
 	t.waitForRoom()

@@ -59,9 +59,11 @@ func (v View) mayUseRoomOf(owner *waiter, n *ledger.Node) bool {
 		return true
 	}
 	if v.request.PromisedNode() == n && v.request.Priority >= owner.Priority && (!owner.IsEvicting() || v.leavesEnoughOn(n)) {
-		return true // or each would wait for the other
+		return true // the owner must leave it this room, so keeping it out would deadlock the two
 	}
-	return v.request.Outranks(owner.Request) || v.endsBefore(owner.latestStart) || v.holdsUp(owner) || v.borrows(owner)
+	// A cancelled reservation lends nothing, as its owner could not recall the loan.
+	borrows := n.Reservation() != nil && v.borrows(owner)
+	return borrows || v.request.Outranks(owner.Request) || v.endsBefore(owner.latestStart) || v.holdsUp(owner)
 }
 
 func (v View) borrows(owner *waiter) bool {

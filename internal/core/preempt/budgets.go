@@ -27,19 +27,24 @@ type budget struct {
 	yieldsUnready bool
 }
 
-// SetBudget records a PodDisruptionBudget.
-func (ps *Protections) SetBudget(object *policyv1.PodDisruptionBudget) {
+// SetBudget records a PodDisruptionBudget, and reports whether it covers other pods than it did.
+func (ps *Protections) SetBudget(object *policyv1.PodDisruptionBudget) (coversOthers bool) {
+	selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
+	coversOthers = slices.ContainsFunc(ps.budgets[object.Namespace], func(old *budget) bool {
+		return old.name == object.Name && (err != nil || old.selector.String() != selector.String())
+	})
 	ps.DeleteBudget(object.Namespace, object.Name)
 	if ps.budgets == nil {
 		ps.budgets = map[string][]*budget{}
 	}
 	// The API server too lets a budget with a bad selector cover nothing.
-	if selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector); err == nil {
+	if err == nil {
 		status := object.Status
 		isHealthy := status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 		yields := isHealthy || ptr.Deref(object.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 		ps.budgets[object.Namespace] = append(ps.budgets[object.Namespace], &budget{object.Name, selector, int(status.DisruptionsAllowed), yields})
 	}
+	return coversOthers
 }
 
 // DeleteBudget records that a PodDisruptionBudget is gone.

@@ -119,6 +119,14 @@ func (l *Loan) Bookings() iter.Seq[ledger.Booking] {
 				return
 			}
 		}
+		if l.gang == nil {
+			return
+		}
+		for _, ph := range l.gang.Request.Placeholders {
+			if ph.Member == nil && !yield(ph.Booking()) {
+				return
+			}
+		}
 	}
 }
 

@@ -86,9 +86,10 @@ func (g *Group) takeVacant(p *Pod) *Placeholder {
 	return model.Shift(&g.vacant)
 }
 
-// readyPlaceFor returns a placeholder that a newcomer to a large gang can take
-// without a review: the last one left it vacant, and the pod says and needs just
-// what the others do. It returns nil for the last, which may complete the gang.
+// readyPlaceFor lets a new member of a large gang skip the review of the whole
+// gang. It returns a placeholder that the last review left vacant, if the pod
+// declares and needs just what the other members do. The member that takes a
+// group's last placeholder always gets a review, as it may complete the gang.
 func (g *Gang) readyPlaceFor(p *Pod) *Placeholder {
 	group, r := g.GroupOf(p), g.Request
 	if !clock.IsPaced(len(r.Placeholders)) || group == nil || len(group.vacant) < 2 {
@@ -152,11 +153,14 @@ func (p *Pod) unpair() {
 // goes ahead of all queues, so it gets room too.
 func (a *App) keepVacancy(p *Pod) {
 	g := a.Gang
-	wasMember := p.Group != nil && g.HasStarted() && !p.Evicted
-	if !wasMember || a.running == 0 {
+	if p.Group == nil || !g.HasStarted() {
 		return
 	}
-	if p.Group.present--; !clock.IsPaced(len(a.Pods)) {
+	p.Group.present--
+	if p.Evicted || a.running == 0 {
+		return
+	}
+	if !clock.IsPaced(len(a.Pods)) {
 		g.TakeCensus() // a large gang goes by the last one
 	}
 	if p.Group.ShortBy() <= 0 {
