@@ -37,6 +37,8 @@ func TestUIFollowsAFailover(t *testing.T) {
 		return code == http.StatusServiceUnavailable && strings.Contains(body, "reconnecting")
 	})
 
+	c.Eventually("ui prints its loss", func() bool { return strings.Contains(ui.Log(), "Lost pod") })
+
 	// The standby's kube-scheduler takes the Lease, and then hangs.
 	hostname, err := os.Hostname()
 	c.must("reading the host's name", err)
