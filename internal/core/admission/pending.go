@@ -249,8 +249,8 @@ func (c *class) wake() {
 // wakeBy is for a refusal that time alone will change. It ignores a time that has come.
 func (c *class) wakeBy(at time.Time) { c.pending.clock.NoLaterThan(at, &c.alarm, c.wake) }
 
-// wakeSoonOn and wakeAllSoon are for events that touch many classes and let none
-// of them start, so a long line hears of them in batches.
+// wakeSoonOn and wakeAllSoon are for events that touch many classes and seldom
+// let one start, so a long line hears of them in batches.
 func (q *pendingQueue) wakeSoonOn(e event) {
 	q.soon[e] = true
 	q.clock.Pace(&q.pacer, len(q.classes), q.wakeBatch)

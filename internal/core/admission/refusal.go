@@ -51,7 +51,7 @@ const (
 	roomFreed
 	// slotsFreed has as its level how many pods of the shape fit outside reservations.
 	slotsFreed
-	// quotaFreed has as its level minus what the queue uses of the resource.
+	// quotaFreed has the queue's use of the resource as its level, negated so that freeing raises it.
 	quotaFreed
 	// quotaChanged is any charge in the queue. It cannot let a request start.
 	quotaChanged
