@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -111,12 +113,25 @@ func fetch[T any](ctx context.Context, c *Cluster, path string, query url.Values
 }
 
 func get[T any](ctx context.Context, c *Client, path string, query url.Values) (body T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL+path+"?"+query.Encode(), http.NoBody)
+	return call[T](ctx, c, http.MethodGet, path+"?"+query.Encode(), http.NoBody)
+}
+
+func post[T, Question any](ctx context.Context, c *Client, path string, question Question) (body T, err error) {
+	text, err := json.Marshal(question)
 	if err != nil {
 		return body, err
 	}
+	return call[T](ctx, c, http.MethodPost, path, bytes.NewReader(text))
+}
+
+func call[T any](ctx context.Context, c *Client, method, target string, content io.Reader) (body T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+target, content)
+	if err != nil {
+		return body, err
+	}
+	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return body, fmt.Errorf("%s does not answer (is berth serve running with --status-listen?): %w", c.Replica, errors.Unwrap(err))
@@ -126,7 +141,7 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 		return body, c.failure(response)
 	}
 	if err := json.NewDecoder(response.Body).Decode(&body); err != nil {
-		return body, fmt.Errorf("reading %s from %s: %w", path, c.Replica, err)
+		return body, fmt.Errorf("reading %s from %s: %w", request.URL.Path, c.Replica, err)
 	}
 	return body, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/status/api"
 )
@@ -26,14 +27,22 @@ func WhyTable(e api.Explanation) Table {
 			{"Status:", status},
 			{"Reason:", e.Reason},
 			{"In line:", placeInLine(e)},
+			{"Starts:", expectedStart(e.Start, time.Now())},
+			{"On nodes:", strings.Join(e.Nodes, ", ")},
 			{"Needs:", formatAmounts(e.Needs)},
 		},
+		labelled("Preempts:", holderLines(e.Victims, 0)),
 		labelled("Lacks:", shortfalls(e)),
 		labelled("Held by:", holderLines(e.Holders, 0)),
 		labelled("Behind:", holderLines(e.Ahead, e.AheadOmitted)),
 		Table{{"To start:", e.Remedy}},
 	)
 	return slices.DeleteFunc(table, func(row []string) bool { return row[1] == "" })
+}
+
+// PreviewTable is WhyTable for work that does not exist, and so has no status.
+func PreviewTable(e api.Explanation) Table {
+	return slices.DeleteFunc(WhyTable(e), func(row []string) bool { return row[0] == "Status:" })
 }
 
 func labelled(label string, lines []string) (rows Table) {
@@ -48,6 +57,16 @@ func placeInLine(e api.Explanation) string {
 		return ""
 	}
 	return fmt.Sprintf("%d of %d", e.Position, e.InLine)
+}
+
+func expectedStart(start api.Start, now time.Time) string {
+	switch {
+	case start.Unknown != "":
+		return "not known: " + start.Unknown
+	case start.By.IsZero():
+		return ""
+	}
+	return fmt.Sprintf("by %s, in %s, unless new work goes first", start.By.Add(time.Minute-1).Local().Format("2006-01-02 15:04 MST"), elapsed(now, start.By))
 }
 
 func shortfalls(e api.Explanation) (lines []string) {

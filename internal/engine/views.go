@@ -28,3 +28,6 @@ func (e *Engine) Node(name string) (view NodeView, claims []Claim, exists bool) 
 
 // Search finds pods and workloads by any part of their names.
 func (e *Engine) Search(text string) (pods, workloads Matches) { return e.reporter.Search(text) }
+
+// Preview says what would become of the pods of one application if they were created now.
+func (e *Engine) Preview(records []*Pod) Explanation { return e.reporter.Preview(records) }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"reflect"
 	"strconv"
 	"strings"
 )
@@ -55,5 +56,34 @@ func (w *world) why(name string, _ settings) {
 func (w *world) printHolders(label string, holders []Holder) {
 	for _, h := range holders {
 		w.printf("  %s %s: %s %v", label, h.Application, h.Amount, h.Nodes)
+	}
+}
+
+func (w *world) when(name string, _ settings) {
+	x, _ := w.engine.Explain("ns", name)
+	w.printf("%s starts %s", name, w.describeStart(x))
+}
+
+func (w *world) describeStart(x Explanation) string {
+	if x.Start.By.IsZero() {
+		return "at no known time: " + x.Start.Unknown
+	}
+	return "in " + x.Start.By.Sub(w.now).String()
+}
+
+// try also checks that a preview leaves no trace.
+func (w *world) try(name string, options settings) {
+	var records []*Pod
+	for range must(strconv.Atoi(cmp.Or(options["pods"], "1"))) {
+		records = append(records, ReadPod(w.newPod(name, options)))
+	}
+	before := w.engine.Snapshot()
+	x := w.engine.Preview(records)
+	if after := w.engine.Snapshot(); !reflect.DeepEqual(before, after) {
+		w.t.Errorf("a preview turned the books %+v into %+v", before, after)
+	}
+	w.printf("%s in %q: %s %v", x.Name, x.Queue, x.Reason, x.Nodes)
+	if w.printHolders("evicts", x.Victims); x.Start != (Explanation{}).Start {
+		w.printf("  starts %s", w.describeStart(x))
 	}
 }

@@ -85,7 +85,7 @@ func (w *world) command(verb, rest string) {
 		"filter": w.filter, "schedule": w.schedule, "bind": w.bind, "preempt": w.preempt, "prioritize": w.prioritize,
 		"budget": w.setBudget, "podgroup": w.setPodGroup, "park": w.park, "why": w.why, "rumour": w.rumour,
 		"workload": w.setWorkload, "daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
-		"job": w.setJob, "claims": w.printClaims, "search": w.search,
+		"job": w.setJob, "claims": w.printClaims, "search": w.search, "when": w.when, "try": w.try,
 	}
 	switch verb {
 	case "queues":

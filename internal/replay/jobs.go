@@ -47,6 +47,7 @@ func (w *world) submit(index int) {
 	w.unfinished[index] = j
 	w.engine.SetJob(engine.Job{UID: j.uid(), SurvivesEviction: true})
 	w.createPods(j)
+	w.askLater(j)
 }
 
 func (w *world) createPods(j *job) {

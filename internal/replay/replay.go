@@ -32,6 +32,9 @@ type Outcome struct {
 	// Lost is the GPU time of the attempts that were evicted, in seconds.
 	Lost        float64
 	EvictedPods int
+	// Asked is set if the job had to wait and was asked about. Estimate is the start that it was given, or zero.
+	Asked    bool
+	Estimate time.Duration
 }
 
 // Sample is the state of the cluster at one moment.

@@ -34,6 +34,7 @@ type world struct {
 	lastEvent time.Duration
 	lost      float64
 	result    Result
+	asks      bool
 }
 
 func newWorld(in Input) *world {
@@ -41,6 +42,7 @@ func newWorld(in Input) *world {
 	order, outcomes := in.arrivals()
 	w := &world{
 		Input:      in,
+		asks:       in.HasLimits(),
 		clock:      newClock(from),
 		scheduler:  newScheduler(in.Cluster),
 		pods:       map[types.UID]*pod{},

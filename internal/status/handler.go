@@ -47,6 +47,7 @@ func NewHandler(source Source) http.Handler {
 	routes.HandleFunc("GET "+api.WorkloadsPath, s.whileActing(s.serveWorkloads))
 	routes.HandleFunc("GET "+api.NodePath, s.whileActing(s.serveNode))
 	routes.HandleFunc("GET "+api.SearchPath, s.whileActing(s.serveSearch))
+	routes.HandleFunc("POST "+api.PreviewPath, s.whileActing(s.servePreview))
 	routes.HandleFunc("GET /", servePage)
 	return guard(routes)
 }

@@ -131,6 +131,7 @@ func wireExplanation(e engine.Explanation) api.Explanation {
 		LacksOnNodes: wireAmounts(e.LacksOnNodes), Bounds: convert(e.Bounds, wireBound),
 		Repairs: convert(e.Repairs, func(r engine.Repair) api.Repair { return api.Repair(r) }),
 		Ahead:   convert(e.Ahead[:min(len(e.Ahead), aheadShown)], wireHolder), AheadOmitted: max(0, len(e.Ahead)-aheadShown),
+		Start: api.Start{By: e.Start.By.UTC(), Unknown: e.Start.Unknown}, Nodes: e.Nodes, Victims: convert(e.Victims, wireHolder),
 	}
 }
 

@@ -49,7 +49,7 @@ func TestAdviceStartsTheJob(t *testing.T) {
 }
 
 func (w *world) tryAdvice() {
-	w.stepLimit, w.options.skipsQuietSteps = 100_000, true
+	w.stepLimit = 100_000
 	w.chooseOptions()
 	w.setUp()
 	for number := range w.between(4, 14) {

@@ -67,3 +67,9 @@ func (a *Admitter) Order(leaf *queues.Queue) func(x, y *workload.Request) int {
 		return cmp.Or(compare(waiterOf(x), waiterOf(y)), cmp.Compare(x.Age, y.Age))
 	}
 }
+
+// IsFirst reports whether the request is first in line for the nodes that it has reserved.
+func (v View) IsFirst() bool {
+	w := v.admitter.waiters[v.request]
+	return w != nil && w.role == first
+}

@@ -61,6 +61,7 @@ type inquiry struct {
 	batches   []fit.Batch
 	demand    resources.Vector
 	tx        *ledger.Tx
+	promising []*ledger.Node
 	// holders has each by its application, or else its pod.
 	holders map[holderKey]*Holder
 }

@@ -2,7 +2,6 @@ package advice
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/core/fit"
@@ -25,7 +24,7 @@ type tenant struct {
 
 // freeRoom ends, on each node of the plan, as few holders as will make room.
 func (q *inquiry) freeRoom() {
-	for _, n := range slices.SortedFunc(maps.Keys(q.Plan.Taken), func(a, b *ledger.Node) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, n := range q.Plan.NodesByName() {
 		need := q.Plan.Taken[n]
 		if need.FitsIn(n.Free()) {
 			continue

@@ -45,8 +45,17 @@ const (
 
 // chooseNodes finds the plan that asks least: of repairs, and then of room to free.
 func (q *inquiry) chooseNodes() {
-	if q.Plan = q.view.Search(q.batches).OnFreeRoom(); q.Plan.Missing == 0 {
-		return
+	// This is the only look at every node, unless no plan on healthy nodes is complete.
+	for n := range q.workloads.Ledger.Nodes() {
+		if q.isPromising(n) {
+			q.promising = append(q.promising, n)
+		}
+	}
+	if search := q.view.Search(q.batches); len(q.promising) > 0 {
+		search.Near = q.promising
+		if q.Plan = search.OnFreeRoom(); q.Plan.Missing == 0 {
+			return
+		}
 	}
 	partial := q.nearest(nothing)
 	q.Plan = partial
@@ -66,22 +75,34 @@ func (q *inquiry) chooseNodes() {
 func (q *inquiry) nearest(level mending) fit.Plan {
 	search := q.view.Search(q.batches)
 	return search.Cheapest(fit.EnoughDomains, func(domain fit.Nodes) fit.Plan {
-		return search.Arrange(mendedSite{inquiry: q, level: level}, q.promisingFirst(domain), 4*fit.EnoughNodes)
+		if !search.Topology.IsSet() {
+			domain = q.promisingFirst(domain)
+		}
+		return search.Arrange(mendedSite{inquiry: q, level: level}, domain, 4*fit.EnoughNodes)
 	})
 }
 
-// promisingFirst puts first the nodes that are reserved for the request or have
-// room for one of its pods, since a plan looks at only a few hundred.
-func (q *inquiry) promisingFirst(nodes fit.Nodes) fit.Nodes {
-	isPromising := func(n *ledger.Node) bool {
-		return q.view.Reserves(n) || slices.ContainsFunc(q.batches, func(b fit.Batch) bool { return b.Shape.Request.FitsIn(n.Free()) })
+// isPromising reports whether a node is reserved for the request, or has room for one of its pods.
+func (q *inquiry) isPromising(n *ledger.Node) bool {
+	for i := range q.batches {
+		if q.batches[i].Shape.Request.FitsIn(n.Free()) {
+			return true
+		}
 	}
+	return n.Reservation() != nil && q.view.Reserves(n)
+}
+
+// promisingFirst reorders all the nodes, since a plan looks at only a few hundred.
+func (q *inquiry) promisingFirst(all fit.Nodes) fit.Nodes {
 	return func(yield func(*ledger.Node) bool) {
-		for _, wanted := range [...]bool{true, false} {
-			for n := range nodes {
-				if isPromising(n) == wanted && !yield(n) {
-					return
-				}
+		for _, n := range q.promising {
+			if !yield(n) {
+				return
+			}
+		}
+		for n := range all {
+			if !q.isPromising(n) && !yield(n) {
+				return
 			}
 		}
 	}

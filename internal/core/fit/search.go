@@ -8,6 +8,7 @@ package fit
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 
@@ -47,6 +48,11 @@ type Plan struct {
 	Batches []Batch
 	// pods is for PodAt.
 	pods [][]int
+}
+
+// NodesByName returns the nodes that the plan uses.
+func (p Plan) NodesByName() []*ledger.Node {
+	return slices.SortedFunc(maps.Keys(p.Taken), func(a, b *ledger.Node) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // View is the ledger as one request sees it.

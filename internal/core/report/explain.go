@@ -41,6 +41,7 @@ func (r *Reporter) Explain(namespace, name string) (Explanation, bool) {
 	}
 	if request != nil && request.InLine {
 		x.Position, x.InLine = r.admitter.View(request).Position()
+		x.Start = r.startOf(request)
 	}
 	if request != nil && len(request.Wants().Batches) > 0 && (request.InLine || request.Readiness != workload.Incomplete) {
 		r.advise(&x, request)
@@ -136,11 +137,7 @@ func otherRemedy(p *workload.Pod, request *workload.Request) string {
 
 func (r *Reporter) advise(x *Explanation, request *workload.Request) {
 	found := advice.For(request, r.workloads, r.admitter)
-	x.Needs = resources.Vector{}
-	for _, b := range request.Wants().Batches {
-		x.Needs = x.Needs.Add(b.Shape.Request.Times(b.Count))
-	}
-	x.Needs = x.Needs.Add(found.ByModel)
+	x.Needs = needsOf(request).Add(found.ByModel)
 	x.Lacks, x.LacksOnNodes, x.Repairs = found.Lacks, found.Lacks, found.Repairs
 	x.noteBounds(found.Bounds, r.admitter.View(request).Refusal().Shortage)
 	for _, pods := range found.Unplaced {
@@ -159,6 +156,13 @@ func (r *Reporter) advise(x *Explanation, request *workload.Request) {
 	if !found.IsEmpty() {
 		x.Remedy = r.remedy(x, request, found)
 	}
+}
+
+func needsOf(request *workload.Request) (needs resources.Vector) {
+	for _, b := range request.Wants().Batches {
+		needs = needs.Add(b.Shape.Request.Times(b.Count))
+	}
+	return needs
 }
 
 // noteBounds has Lacks say what is short in the nearest queue, if any is.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/admission"
+	"github.com/berth/berth/internal/core/forecast"
 	"github.com/berth/berth/internal/core/workload"
 )
 
@@ -22,6 +23,9 @@ type Reporter struct {
 	workloads *workload.Set
 	admitter  *admission.Admitter
 	failures  []failure // oldest first
+
+	forecast   forecast.Forecast
+	forecastAt time.Time
 }
 
 // New returns a Reporter.

@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/advice"
 	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/forecast"
 	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
@@ -95,6 +96,11 @@ type Explanation struct {
 	Unplaced       []Unplaced
 	Holders, Ahead []Holder
 	Remedy         string
+	// Start is zero unless it is in line, or would be.
+	Start forecast.Start
+	// Nodes and Victims are where a preview would start, and at whose cost.
+	Nodes   []string
+	Victims []Holder
 }
 
 // Bound is a maximum or a limit that a request would pass. See queues.Excess.

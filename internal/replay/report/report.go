@@ -52,6 +52,9 @@ func (r Report) sections() []section {
 	if groups := r.queueGroups(); len(groups) > 1 || groups[0].name != noQueue {
 		sections = append(sections, section{"Waits by queue, in minutes: mean / worst", r.waitsBy("Queue", groups)})
 	}
+	if rows := r.estimates(); rows != nil {
+		sections = append(sections, section{"Expected starts, asked after a minute of waiting", rows})
+	}
 	if rows := r.refusals(); len(rows) > 1 {
 		sections = append(sections, section{"Jobs that never ran under Berth, and are not in its waits", rows})
 	}

@@ -162,6 +162,17 @@ type Explanation struct {
 	// Ahead is the waiting work that would take the room or quota first.
 	Ahead        []Holder `json:"ahead,omitempty"`
 	AheadOmitted int      `json:"aheadOmitted,omitempty"`
+	// Start is left out unless it is in line, or would be.
+	Start Start `json:"start,omitzero"`
+	// Nodes and Victims are where a submission would start, and at whose cost.
+	Nodes   []string `json:"nodes,omitempty"`
+	Victims []Holder `json:"victims,omitempty"`
+}
+
+// Start is by when work is expected to start, or else why that is not known.
+type Start struct {
+	By      time.Time `json:"by,omitzero"`
+	Unknown string    `json:"unknown,omitempty"`
 }
 
 // Bound is a maximum or a limit that is in the way.

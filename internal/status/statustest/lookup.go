@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
 )
@@ -76,4 +79,9 @@ func (f *Berth) QueuesRefused() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.QueuesFault
+}
+
+// Preview says that the pods need a core each.
+func (*Berth) Preview(pod *v1.Pod, copies int, _ *unstructured.Unstructured) engine.Explanation {
+	return engine.Explanation{Namespace: pod.Namespace, Name: pod.Name, Needs: Cores(float64(copies))}
 }

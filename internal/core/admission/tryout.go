@@ -1,0 +1,45 @@
+package admission
+
+import (
+	"time"
+
+	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/fit"
+	"github.com/berth/berth/internal/core/preempt"
+	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/queues"
+)
+
+// TryOut is what a request would get if it joined the line now.
+type TryOut struct {
+	Shortage *queues.Shortage
+	// Plan is complete if there is room, or would be without the Victims.
+	Plan    fit.Plan
+	Victims []*preempt.Victim
+	// StartsBy is when it would have waited long enough to evict, and the victims have gone.
+	StartsBy time.Time
+}
+
+// TryOut changes nothing. It leaves loans out.
+func (a *Admitter) TryOut(r *workload.Request) TryOut {
+	w := &waiter{Request: r, admitter: a}
+	out := TryOut{Shortage: a.shortageOf(r), Plan: w.search().OnFreeRoom()}
+	mayEvictFor := out.Shortage == nil || out.Shortage.Kind == queues.OverMax && !out.Shortage.Never
+	if out.Shortage == nil && out.Plan.Missing == 0 || !mayEvictFor || !w.mayPreempt() {
+		return out
+	}
+	leaf := r.App.Queue()
+	byPriority := preempt.Grounds{Priority: out.Shortage == nil && a.workloads.RunsBelow(r.Priority)}
+	delay := protectAfter
+	for _, grounds := range []preempt.Grounds{byPriority, {Priority: byPriority.Priority, Guarantee: leaf.WithinGuarantee(r.Demand())}} {
+		if choice, found := a.evictor.Choose(r, w.search(), grounds, a.awaitedQuota()); found && len(choice.Victims) > 0 {
+			out.Plan, out.Victims = choice.Plan, choice.Victims
+			for _, v := range choice.Victims {
+				out.StartsBy = clock.Later(out.StartsBy, a.Clock.In(delay+v.Grace()))
+			}
+			break
+		}
+		delay = leaf.PreemptionDelay()
+	}
+	return out
+}

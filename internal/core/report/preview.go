@@ -1,0 +1,81 @@
+package report
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/berth/berth/internal/core/fit"
+	"github.com/berth/berth/internal/core/forecast"
+	"github.com/berth/berth/internal/core/model"
+	"github.com/berth/berth/internal/core/workload"
+)
+
+const (
+	// A forecast that took more than costlyForecast serves for forecastLifetime.
+	costlyForecast   = 20_000
+	forecastLifetime = 5 * time.Second
+)
+
+// startOf is for a request in line.
+func (r *Reporter) startOf(request *workload.Request) forecast.Start {
+	isFresh := !r.Clock.Reached(r.forecastAt.Add(forecastLifetime)) && request.Since.Before(r.forecastAt)
+	if !isFresh || r.forecast.Effort < costlyForecast {
+		r.forecast, r.forecastAt = forecast.Run(r.Env, r.admitter, nil), r.Clock.Now()
+	}
+	return r.forecast.StartOf(request)
+}
+
+// Preview says what would become of some pods if they were created now. They
+// must be of one application, and there must be at least one.
+func (r *Reporter) Preview(records []*model.Pod) (x Explanation) {
+	x.Namespace, x.Name, x.Waiting = records[0].Namespace, records[0].Name, true
+	if !r.Config.Serves(records[0]) {
+		x.Waiting, x.Reason = false, "Berth would not schedule it: its schedulerName is "+records[0].Scheduler
+		return x
+	}
+	r.workloads.Sketch(records, func(p *workload.Pod) {
+		request := p.Request()
+		if x.Name = workloadName(p); p.App != nil {
+			x.Application, x.Queue = p.App.Name, p.App.QueuePath()
+		}
+		switch {
+		case request == nil:
+			x.Reason, x.Remedy = r.waitReason(p), otherRemedy(p, nil)
+		case request.Readiness == workload.Incomplete:
+			x.Reason, x.Remedy = incompleteReason(request), createMembers
+		default:
+			r.previewRequest(&x, request)
+		}
+	})
+	return x
+}
+
+func (r *Reporter) previewRequest(x *Explanation, request *workload.Request) {
+	trial := r.admitter.TryOut(request)
+	if trial.Shortage == nil && trial.Plan.Missing == 0 && len(trial.Victims) == 0 {
+		x.Waiting, x.Reason, x.Needs, x.Nodes = false, "it would start now", needsOf(request), namesOf(trial.Plan)
+		return
+	}
+	if len(trial.Victims) > 0 {
+		x.Reason, x.Needs, x.Nodes = "it would start by preempting other work", needsOf(request), namesOf(trial.Plan)
+		for _, v := range trial.Victims {
+			x.Victims = append(x.Victims, Holder{Application: v.String(), Queue: v.QueuePath(), Amount: v.Charge()})
+		}
+		x.Start = forecast.Start{By: trial.StartsBy}
+		return
+	}
+	r.advise(x, request)
+	if x.Reason = "it would wait for room"; trial.Shortage != nil {
+		x.Reason, x.LacksIn = prefixed(request, trial.Shortage.Reason()), cmp.Or(x.LacksIn, trial.Shortage.Queue.Path())
+	}
+	if x.Start = forecast.NotByTime(); len(x.Repairs)+len(x.Unplaced)+len(boundsWhere(x.Bounds, true)) == 0 {
+		x.Start = forecast.Run(r.Env, r.admitter, request).StartOf(request)
+	}
+}
+
+func namesOf(plan fit.Plan) (names []string) {
+	for _, n := range plan.NodesByName() {
+		names = append(names, n.Name)
+	}
+	return names
+}
