@@ -39,6 +39,7 @@ func (c *gangsCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.allNamespaces {
 		namespace, where = "", "any namespace"
 	}
+	c.cluster.Notes = cmd.ErrOrStderr()
 	gangs, err := c.cluster.Workloads(cmd.Context(), namespace, c.all)
 	if err != nil {
 		return err

@@ -9,12 +9,18 @@ import (
 func newQueuesCommand() *cobra.Command {
 	var cluster cli.Cluster
 	var format cli.Format
+	var requested string
 	cmd := &cobra.Command{
 		Use:   "queues",
 		Short: "Show the queue tree: what each queue uses, may use and waits for",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			queues, err := cluster.Queues(cmd.Context())
+			namespace, err := cluster.Namespace(requested)
+			if err != nil {
+				return err
+			}
+			cluster.Notes = cmd.ErrOrStderr()
+			queues, err := cluster.QueuesFor(cmd.Context(), namespace)
 			if err != nil {
 				return err
 			}
@@ -23,6 +29,7 @@ func newQueuesCommand() *cobra.Command {
 		},
 	}
 	addClusterFlags(cmd, &cluster)
+	addNamespaceFlag(cmd, &cluster, &requested)
 	addOutputFlag(cmd, &format)
 	return cmd
 }

@@ -24,13 +24,15 @@ import (
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/kube"
 	"github.com/berth/berth/internal/schedulerconfig"
+	"github.com/berth/berth/internal/status"
 )
 
 type serveOptions struct {
-	kubeconfig string
-	logLevel   zapcore.Level
-	service    kube.Options
-	listen     listenOptions
+	kubeconfig     string
+	logLevel       zapcore.Level
+	service        kube.Options
+	listen         listenOptions
+	reportInterval time.Duration
 }
 
 func newServeCommand() *cobra.Command {
@@ -54,6 +56,8 @@ func newServeCommand() *cobra.Command {
 func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	service, config := &o.service, &o.service.Engine
 	config.PlaceholderPodsAfter = 10 * time.Second
+	o.reportInterval = 5 * time.Second
+	flags.Var(delayFlag{&o.reportInterval}, "report-interval", "pause between the rounds of events that tell ordinary users where they stand: a duration or never")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "path of a kubeconfig (default: $KUBECONFIG, ~/.kube/config, then the pod's service account)")
 	flags.StringVar(&config.Namespace, "namespace", "berth-system", "Berth's namespace, which holds its ConfigMaps and placeholder pods")
 	flags.StringSliceVar(&config.SchedulerNames, "scheduler-name", []string{v1.DefaultSchedulerName}, "profile whose pods are in gangs and queues; repeat for more")
@@ -84,6 +88,8 @@ func (o *serveOptions) check() error {
 		return fmt.Errorf("--namespace %q: %s", service.Engine.Namespace, strings.Join(faults, "; "))
 	case service.PlaceholderImage == "":
 		return errors.New("--placeholder-image is empty")
+	case o.reportInterval != engine.Never && o.reportInterval < time.Second:
+		return errors.New("--report-interval must be at least 1s, or never")
 	case service.QPS > 0 && service.Burst < 1:
 		return errors.New("--kube-api-burst must be at least 1")
 	}
@@ -111,6 +117,9 @@ func (o *serveOptions) serve(ctx context.Context) error {
 		}
 	}
 	log.Info("Starting", zap.String("version", buildVersion()), zap.Strings("schedulerNames", o.service.Engine.SchedulerNames))
+	if o.reportInterval != engine.Never {
+		go status.Publish(ctx, service, o.reportInterval)
+	}
 	service.Run(ctx)
 	if cause := context.Cause(ctx); errors.Is(cause, errListener) {
 		return cause

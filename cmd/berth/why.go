@@ -54,6 +54,7 @@ func (c *whyCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	c.cluster.Notes = cmd.ErrOrStderr()
 	explanation, err := c.cluster.Why(cmd.Context(), namespace, args[0])
 	if err != nil {
 		return err

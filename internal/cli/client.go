@@ -89,7 +89,11 @@ func (c *Cluster) Queues(ctx context.Context) (api.Queues, error) {
 // every one if it is empty. With all, it returns the running plain ones too.
 func (c *Cluster) Workloads(ctx context.Context, namespace string, all bool) (api.Workloads, error) {
 	query := url.Values{"namespace": {namespace}, "all": {strconv.FormatBool(all)}, "limit": {strconv.Itoa(mostWorkloads)}}
-	return fetch[api.Workloads](ctx, c, api.WorkloadsPath, query)
+	list, err := fetch[api.Workloads](ctx, c, api.WorkloadsPath, query)
+	if c.mayNotReachBerth(ctx, err) {
+		return c.reportedWorkloads(ctx, namespace, all)
+	}
+	return list, err
 }
 
 // Usage returns what each queue and user has had.
@@ -99,7 +103,11 @@ func (c *Cluster) Usage(ctx context.Context) (api.UsageReport, error) {
 
 // Why explains a pod or a gang.
 func (c *Cluster) Why(ctx context.Context, namespace, name string) (api.Explanation, error) {
-	return fetch[api.Explanation](ctx, c, api.WhyPath, url.Values{"namespace": {namespace}, "name": {name}})
+	x, err := fetch[api.Explanation](ctx, c, api.WhyPath, url.Values{"namespace": {namespace}, "name": {name}})
+	if c.mayNotReachBerth(ctx, err) {
+		return c.reportedWhy(ctx, namespace, name)
+	}
+	return x, err
 }
 
 // fetch connects for one request.

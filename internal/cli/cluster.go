@@ -4,6 +4,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +19,8 @@ type Cluster struct {
 	BerthNamespace string
 	// StatusURL, if set, is used in place of a port-forward.
 	StatusURL string
+	// Notes, unless nil, takes remarks about an answer that are not part of it.
+	Notes io.Writer
 }
 
 func (c *Cluster) kubeconfig() clientcmd.ClientConfig {

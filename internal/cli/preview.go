@@ -37,7 +37,9 @@ func (c *Cluster) Preview(ctx context.Context, namespace string, objects []*unst
 	}
 	job.Pod.Name = name
 	client, err := c.Connect(ctx)
-	if err != nil {
+	if c.mayNotReachBerth(ctx, err) {
+		return api.Explanation{}, fmt.Errorf("--filename needs the right to forward a port to Berth: %w", err)
+	} else if err != nil {
 		return api.Explanation{}, err
 	}
 	defer client.Close()

@@ -11,7 +11,7 @@ import (
 )
 
 // holdersShown bounds the text. JSON and YAML have every holder.
-const holdersShown = 30
+const holdersShown = 40
 
 // WhyTable shows an explanation as labelled lines, leaving out the empty ones.
 func WhyTable(e api.Explanation) Table {
@@ -95,7 +95,9 @@ func shortfalls(e api.Explanation) (lines []string) {
 func holderLines(holders []api.Holder, omitted int) (lines []string) {
 	for _, h := range holders[:min(len(holders), holdersShown)] {
 		line := fmt.Sprintf("%s (%s): %s", h.Application, cmp.Or(h.Queue, "no queue"), formatAmounts(h.Amount))
-		if len(h.Nodes) > 2 {
+		if h.Unnamed > 0 {
+			line = count(h.Unnamed, "other workload") + ": " + formatAmounts(h.Amount)
+		} else if len(h.Nodes) > 2 {
 			line += " on " + count(len(h.Nodes), "node")
 		} else if len(h.Nodes) > 0 {
 			line += " on " + strings.Join(h.Nodes, " and ")

@@ -13,6 +13,8 @@ type (
 	Outside       = report.Outside
 	Bound         = report.Bound
 	Repair        = advice.Repair
+	NamespaceView = report.NamespaceView
+	Place         = report.Place
 	Claim         = report.Claim
 	Match         = report.Match
 	Matches       = report.Matches
@@ -31,3 +33,9 @@ func (e *Engine) Search(text string) (pods, workloads Matches) { return e.report
 
 // Preview says what would become of the pods of one application if they were created now.
 func (e *Engine) Preview(records []*Pod) Explanation { return e.reporter.Preview(records) }
+
+// Namespaces returns a view of each namespace that has work.
+func (e *Engine) Namespaces(limit int) map[string]NamespaceView { return e.reporter.Namespaces(limit) }
+
+// Places returns the place of every pod that is in a queue's line.
+func (e *Engine) Places() []Place { return e.reporter.Places() }

@@ -16,6 +16,7 @@ type patch struct {
 	Spec          specPatch         `json:"spec,omitzero"`
 	Status        statusPatch       `json:"status,omitzero"`
 	Data          map[string]string `json:"data,omitempty"`
+	Message       string            `json:"message,omitempty"`
 	LastTimestamp metav1.Time       `json:"lastTimestamp,omitzero"`
 }
 

@@ -199,6 +199,8 @@ type Holder struct {
 	Amount      Amounts `json:"amount"`
 	// Nodes is left out if it holds only quota.
 	Nodes []string `json:"nodes,omitempty"`
+	// Unnamed, in a Report, counts the workloads that this entry sums up. It has no Application.
+	Unnamed int `json:"unnamed,omitempty"`
 }
 
 // UsageReport is what each queue and user has had since the history began.
