@@ -62,11 +62,8 @@ func (w *placeWriter) due(places []engine.Place, now time.Time) []engine.Place {
 	}
 	w.told = told
 	// Every workload's first pod comes before any workload's second.
-	inOrder := func(a, b engine.Place) int {
-		return cmp.Or(told[a.Pod.UID].at.Compare(told[b.Pod.UID].at), cmp.Compare(a.Member, b.Member), cmp.Compare(a.Position, b.Position))
-	}
-	slices.SortFunc(untold, inOrder)
-	slices.SortFunc(outdated, inOrder)
+	slices.SortFunc(untold, func(a, b engine.Place) int { return cmp.Or(a.Member-b.Member, a.Position-b.Position) })
+	slices.SortFunc(outdated, func(a, b engine.Place) int { return told[a.Pod.UID].at.Compare(told[b.Pod.UID].at) })
 	untold = untold[:min(len(untold), placesPerRound-min(len(outdated), placesPerRound/2))]
 	return append(outdated[:min(len(outdated), placesPerRound-len(untold))], untold...)
 }

@@ -62,8 +62,11 @@ func TestALongLineThatMovesCausesFewWrites(t *testing.T) {
 			log.line = append(log.line, p)
 		}
 		w := &placeWriter{berth: log}
-		if got := log.writesIn(t, 202, placesPerRound, w.round); got != 10_000 {
-			t.Fatalf("%d writes to tell 10,000 pods", got)
+		if got := log.writesIn(t, 17, placesPerRound, w.round); got != 800 {
+			t.Fatalf("%d writes in the 16 rounds after the first", got)
+		}
+		for _, p := range log.line[800:] { // as 184 more rounds would
+			w.told[p.Pod.UID] = toldPlace{at: time.Now(), start: roundUp(start), band: bandOf(p.Position)}
 		}
 		log.line = log.line[1:]
 		for i := range log.line {

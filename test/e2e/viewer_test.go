@@ -31,7 +31,8 @@ func TestAViewerOfOneNamespaceGetsAnswersAndNoOthersNames(t *testing.T) {
 	c.starts(c.gang("secret-new", 1, "4", theirs, anHour)...)
 	c.WaitReason(victim[0], "preempted for an application of another namespace")
 	c.starts(c.pod("shell", "0", ours)...)
-	waiting := c.waits(c.gang("train", 2, "4", ours, sandbox.Owner("example.com/v1", "Trainer", "tuning"))...)
+	waiting := c.gang("train", 2, "4", ours, sandbox.Owner("example.com/v1", "Trainer", "tuning"))
+	c.waits(waiting...)
 	viewer := c.viewerOf("ml")
 
 	viewer.sees("describe pod -n ml "+waiting[1].Name, "waits for room", "place 1 in the line of queue root.research; expected to start by 20")

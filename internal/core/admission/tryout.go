@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
@@ -20,12 +21,26 @@ type TryOut struct {
 	StartsBy time.Time
 }
 
-// TryOut changes nothing. It leaves loans out.
+// Starts reports whether it would start at once, at nobody's cost.
+func (t TryOut) Starts() bool { return t.Shortage == nil && t.Plan.Missing == 0 && len(t.Victims) == 0 }
+
+func (w *waiter) tryFreeRoom() TryOut {
+	return TryOut{Shortage: w.admitter.shortageOf(w.Request), Plan: w.search().OnFreeRoom()}
+}
+
+// TryOut changes nothing but the request's choice of models. It leaves loans out.
 func (a *Admitter) TryOut(r *workload.Request) TryOut {
 	w := &waiter{Request: r, admitter: a}
-	out := TryOut{Shortage: a.shortageOf(r), Plan: w.search().OnFreeRoom()}
+	if choices := w.view().choices(); len(choices) > 0 {
+		starts := func(choice workload.Choice) bool {
+			r.Choose(choice)
+			return w.tryFreeRoom().Starts()
+		}
+		r.Choose(choices[max(0, slices.IndexFunc(choices, starts))])
+	}
+	out := w.tryFreeRoom()
 	mayEvictFor := out.Shortage == nil || out.Shortage.Kind == queues.OverMax && !out.Shortage.Never
-	if out.Shortage == nil && out.Plan.Missing == 0 || !mayEvictFor || !w.mayPreempt() {
+	if out.Starts() || !mayEvictFor || !w.mayPreempt() {
 		return out
 	}
 	leaf := r.App.Queue()

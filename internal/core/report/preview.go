@@ -52,7 +52,7 @@ func (r *Reporter) Preview(records []*model.Pod) (x Explanation) {
 
 func (r *Reporter) previewRequest(x *Explanation, request *workload.Request) {
 	trial := r.admitter.TryOut(request)
-	if trial.Shortage == nil && trial.Plan.Missing == 0 && len(trial.Victims) == 0 {
+	if trial.Starts() {
 		x.Waiting, x.Reason, x.Needs, x.Nodes = false, "it would start now", needsOf(request), namesOf(trial.Plan)
 		return
 	}
