@@ -8,8 +8,8 @@ import (
 	"github.com/berth/berth/internal/engine"
 )
 
-// restFactor keeps the engine's lock free for 19 parts in 20 of a publisher's time.
-const restFactor = 19
+// publisherRest keeps the engine's lock free for 19 parts in 20 of a publisher's time.
+const publisherRest = 19
 
 // Publishable is a running Berth that can write events. Its writes log their own failures.
 type Publishable interface {
@@ -40,7 +40,7 @@ func Publish(ctx context.Context, berth Publishable, interval time.Duration) {
 func gently(ctx context.Context, ask func()) {
 	began := time.Now()
 	ask()
-	pause(ctx, restFactor*min(time.Since(began), time.Second))
+	pause(ctx, publisherRest*min(time.Since(began), time.Second))
 }
 
 // pause reports false if ctx ended first.
