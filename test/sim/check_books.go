@@ -8,13 +8,25 @@ import (
 	"github.com/berth/berth/internal/resources"
 )
 
+// bindingsOf counts a job's pods that Berth has asked to bind, and not yet seen bound.
+func (j *judge) bindingsOf(name string) (count int) {
+	for _, p := range j.binding.values {
+		if p.job.name == name {
+			count++
+		}
+	}
+	return count
+}
+
 // checkTallies is P3: every placeholder is in one phase, and an end is final.
 func (j *judge) checkTallies(s *step) {
 	for _, view := range s.snapshot.Gangs {
 		for _, g := range view.Groups {
 			t := g.Placeholders
 			whole := t.Count == t.Waiting+t.Held+t.Replaced+t.TimedOut+t.Released
-			if !whole || min(t.Waiting, t.Held, t.Replaced, t.TimedOut, t.Released) < 0 || t.Waiting+t.Held > g.Min {
+			surplus := t.Waiting + t.Held - g.Min
+			tooMany := surplus > 0 && !j.w.excuses(bindingInFlight, surplus <= j.bindingsOf(view.Name))
+			if !whole || min(t.Waiting, t.Held, t.Replaced, t.TimedOut, t.Released) < 0 || tooMany {
 				j.w.fail(endsOnce, "group %q of %s, with a minimum of %d, counts %+v", g.Name, view.Name, g.Min, t)
 			}
 			was := earlierTally(j.previous, view, g.Name)

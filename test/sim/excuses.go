@@ -14,6 +14,9 @@ const (
 	sharesName         excuse = "a gang ran beside an earlier use of its name"
 	memberLostEarly    excuse = "a gang lost a member before it was whole"
 
+	// Room that is held, and not owed.
+	bindingInFlight excuse = "a gang has shrunk while its members were being bound"
+
 	// A start that is not whole, and a binding past a limit.
 	gangResumes   excuse = "a completing gang still holds room for each member"
 	driverGone    excuse = "executors have outlived the driver that declared them"
