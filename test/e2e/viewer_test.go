@@ -20,7 +20,7 @@ import (
 // Everything of the other tenant has "secret" in its name.
 func TestAViewerOfOneNamespaceGetsAnswersAndNoOthersNames(t *testing.T) {
 	c := start(t, withNodes(3, "4"), withFlags("--report-interval=1s"),
-		withQueues("{name: research, resources: {max: {cpu: 20}}}", "{name: secret-queue, resources: {guaranteed: {cpu: 12}}, properties: {preemption.delay: 1s}}"))
+		withQueues("name: research, resources: {max: {cpu: 20}}", "name: secret-queue, resources: {guaranteed: {cpu: 12}}, properties: {preemption.delay: 1s}"))
 	c.showBerthAsPods()
 	c.StartControllers("clusterrole-aggregation") // the role view is empty without it
 	ours := allOf(sandbox.InNamespace("ml"), sandbox.Queue("root.research"))
