@@ -27,14 +27,14 @@ func TestAViewerOfOneNamespaceGetsAnswersAndNoOthersNames(t *testing.T) {
 	theirs := allOf(sandbox.InNamespace("secret-team"), sandbox.Queue("root.secret-queue"))
 	anHour := func(pod *v1.Pod) { pod.Spec.ActiveDeadlineSeconds = new(int64(3600)) }
 	c.starts(c.gang("secret-old", 2, "4", theirs, anHour)...)
-	victim := c.starts(c.pod("notebook", "4", ours)...)
+	c.starts(c.pod("notebook", "4", ours)...)
 	c.starts(c.gang("secret-new", 1, "4", theirs, anHour)...)
-	c.WaitReason(victim[0], "preempted for an application of another namespace")
 	c.starts(c.pod("shell", "0", ours)...)
 	waiting := c.gang("train", 2, "4", ours, sandbox.Owner("example.com/v1", "Trainer", "tuning"))
 	c.waits(waiting...)
 	viewer := c.viewerOf("ml")
 
+	viewer.sees("get events -n ml", "preempted for an application of another namespace")
 	viewer.sees("describe pod -n ml "+waiting[1].Name, "waits for room", "place 1 in the line of queue root.research; expected to start by 20")
 	for _, name := range []string{"train", waiting[1].Name, "pod/" + waiting[0].Name, "tuning", "trainer/tuning"} {
 		viewer.sees("berth why -n ml "+name, "Status: Waiting", "In line: 1 of 1", "Starts: by 20", "Lacks: cpu=8 on nodes", "other workload", "cpu=8 pods=2", "To start: wait for the")
