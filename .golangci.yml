@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [failover]
+  build-tags: [failover, karpenter]
   allow-parallel-runners: true
 
 linters:

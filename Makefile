@@ -21,7 +21,7 @@ install = if command -v micromamba >/dev/null; \
 	then micromamba create --yes --quiet --prefix '$(dir $(@D))' --override-channels --channel conda-forge $(1)=$(3); \
 	else GOBIN='$(@D)' go install $(2)@v$(3); fi
 
-.PHONY: help build test test-operators test-page test-tools verify tidy fmt demo bench bench-engine deflake mutants soak study
+.PHONY: help build test test-autoscaler test-operators test-page test-tools verify tidy fmt demo bench bench-engine deflake mutants soak study
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,6 +39,9 @@ test: $(HELM) ## Run unit and end-to-end tests with the race detector (PKG=, RUN
 
 test-operators: ## Run examples/ through the real operators, which it builds once (RUN=); needs micromamba and a JDK
 	go test -count 1 -timeout 90m -parallel 2 -run '$(RUN)' ./test/operators -operators
+
+test-autoscaler: ## Run Berth under Karpenter's kwok provider, which it builds once (RUN=)
+	go test -count 1 -timeout 60m -tags karpenter -run '$(RUN)' ./test/autoscaler
 
 test-page: ## Test the status page in a browser; needs chromium on PATH
 	cd tools && $(TEST) -count 1 ./page

@@ -39,6 +39,8 @@ type PlaceholderPod struct {
 	Shape                             *Shape
 	// Domain is a node selector added to the shape's.
 	Domain map[string]string
+	// TogetherBy is a node label on which the gang's placeholder pods must agree.
+	TogetherBy string
 	// GangLabels are a real member's, and tell which terms select the gang.
 	GangLabels map[string]string
 }
@@ -138,6 +140,9 @@ func (p PlaceholderPod) constrain(spec *v1.PodSpec) {
 // together keeps the affinity terms that select any part of the gang.
 func (p PlaceholderPod) together(peers *peerRules) []v1.PodAffinityTerm {
 	var terms []v1.PodAffinityTerm
+	if p.TogetherBy != "" {
+		terms = append(terms, v1.PodAffinityTerm{LabelSelector: p.gangSelector(), TopologyKey: p.TogetherBy})
+	}
 	for _, term := range peers.together {
 		if p.rewrite(term, peers) != nil || selectsPod(term, p.ApplicationNamespace, p.GangLabels) {
 			terms = append(terms, v1.PodAffinityTerm{LabelSelector: p.gangSelector(), TopologyKey: term.TopologyKey})

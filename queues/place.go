@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/berth/berth/internal/resources"
 )
 
 const (
@@ -43,6 +45,13 @@ func (t *Tree) Place(request Request) (*Account, error) {
 func (t *Tree) Peek(request Request) *Queue {
 	path, _, _ := t.choose(request)
 	return t.byPath[path]
+}
+
+// WouldAdmit reports whether a queue takes a new application, and has this much
+// left under its maximums. It does not look at users' limits, and changes nothing.
+func (t *Tree) WouldAdmit(request Request, amount resources.Vector) bool {
+	path, _, err := t.choose(request)
+	return err == nil && (&Account{queue: t.nearest(path)}).Check(amount, nil) == nil
 }
 
 // Adopt opens an account for an application that already runs in a queue,

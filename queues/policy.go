@@ -11,19 +11,20 @@ import (
 )
 
 const (
-	sortProperty         = "application.sort.policy"
-	sortPriorityProperty = "application.sort.priority"
-	priorityProperty     = "priority.policy"
-	offsetProperty       = "priority.offset"
-	preemptionProperty   = "preemption.policy"
-	delayProperty        = "preemption.delay"
-	lendingProperty      = "berth.dev/lending"
-	reserveAfterProperty = "berth.dev/reserve-after"
-	minRuntimeProperty   = "berth.dev/min-runtime"
-	withinProperty       = "berth.dev/preempt-within"
-	fairShareProperty    = "berth.dev/fair-share"
-	halfLifeProperty     = "berth.dev/usage-half-life"
-	stateProperty        = queuefile.StateProperty
+	sortProperty          = "application.sort.policy"
+	sortPriorityProperty  = "application.sort.priority"
+	priorityProperty      = "priority.policy"
+	offsetProperty        = "priority.offset"
+	preemptionProperty    = "preemption.policy"
+	delayProperty         = "preemption.delay"
+	lendingProperty       = "berth.dev/lending"
+	reserveAfterProperty  = "berth.dev/reserve-after"
+	minRuntimeProperty    = "berth.dev/min-runtime"
+	withinProperty        = "berth.dev/preempt-within"
+	fairShareProperty     = "berth.dev/fair-share"
+	halfLifeProperty      = "berth.dev/usage-half-life"
+	stateProperty         = queuefile.StateProperty
+	consolidationProperty = "berth.dev/consolidation"
 
 	defaultPreemptionDelay = 30 * time.Second
 	defaultHalfLife        = 7 * 24 * time.Hour
@@ -31,20 +32,21 @@ const (
 
 // policy is what a queue's properties mean, with those it inherits.
 type policy struct {
-	fair, smallest     bool
-	ignoresPriority    bool
-	priorityFence      bool
-	offset             int64
-	preemptionFence    bool
-	preemptionDisabled bool
-	preemptionDelay    time.Duration
-	lendingDisabled    bool
-	reserveAfter       time.Duration
-	minRuntime         time.Duration
-	preemptsWithin     bool
-	byHistory          bool
-	halfLife           time.Duration
-	draining           bool
+	fair, smallest      bool
+	ignoresPriority     bool
+	priorityFence       bool
+	offset              int64
+	preemptionFence     bool
+	preemptionDisabled  bool
+	preemptionDelay     time.Duration
+	lendingDisabled     bool
+	reserveAfter        time.Duration
+	minRuntime          time.Duration
+	preemptsWithin      bool
+	byHistory           bool
+	halfLife            time.Duration
+	draining            bool
+	allowsConsolidation bool
 }
 
 // inherited returns the policy of a child that sets no property.
@@ -106,6 +108,10 @@ var properties = map[string]func(p *policy, text string) error{
 			return fmt.Errorf("%s is not a positive duration such as 168h", quote(text))
 		}
 		return nil
+	},
+	consolidationProperty: func(p *policy, text string) error {
+		p.allowsConsolidation = text == "allowed"
+		return oneOf(text, "blocked", "allowed")
 	},
 	stateProperty: func(p *policy, text string) error {
 		p.draining = p.draining || text == "draining"

@@ -85,6 +85,9 @@ func (q *Queue) Max() v1.ResourceList { return q.settings.Max.list() }
 // Guaranteed returns q's own guarantee.
 func (q *Queue) Guaranteed() v1.ResourceList { return q.settings.Guaranteed.list() }
 
+// AllowsConsolidation reports whether autoscalers may move the members of q's gangs.
+func (q *Queue) AllowsConsolidation() bool { return q.policy.allowsConsolidation }
+
 // SortsFairly reports whether q's applications go by lowest usage, not by age.
 func (q *Queue) SortsFairly() bool { return q.policy.fair }
 

@@ -65,6 +65,7 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&service.Hostname, "hostname", "", "host name in the holder of --lease (default: this machine's)")
 	flags.Var(delayFlag{&config.PlaceholderPodsAfter}, "placeholder-pods-after", "how long held room goes without a placeholder pod: a duration, 0 or never")
 	flags.StringVar(&service.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10", "image of placeholder pods")
+	flags.BoolVar(&config.GateAllPods, "gate-all-pods", false, "have the webhook gate every pod until it has quota, so that autoscalers see no other")
 	flags.BoolVar(&config.MarkReservedNodes, "mark-reserved-nodes", false, "keep Cluster Autoscaler and Karpenter from removing reserved nodes")
 	flags.BoolVar(&config.TrustUserInfo, "trust-user-info", false, "take a pod's user from yunikorn.apache.org/user.info, not its service account")
 	flags.StringSliceVar(&config.DaemonSetNamespaces, "daemonset-namespace", nil, "namespace whose DaemonSets are in no queue; repeat for more (default: every namespace)")

@@ -80,7 +80,7 @@ func (c *Cluster) Diagnose(ctx context.Context, schedulerConfig string) Diagnosi
 	queueFile, err := c.configMap(ctx, queuesConfigMap)
 	findings = append(findings, checkQueueFile(queueFile, err))
 	if kube, err := c.Kubernetes(); err == nil { // The check above has reported any error.
-		findings = append(findings, checkLimitRanges(ctx, kube, c.BerthNamespace), checkDeviceClasses(ctx, kube))
+		findings = append(findings, checkLimitRanges(ctx, kube, c.BerthNamespace), checkDeviceClasses(ctx, kube), checkAutoscaler(ctx, kube, replica))
 		findings = append(findings, checkModels(ctx, kube, queueFile)...)
 	}
 	return Diagnosis{findings}

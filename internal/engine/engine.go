@@ -115,6 +115,7 @@ func (e *Engine) Done(done Effect, err error) {
 // Snapshot copies the books.
 func (e *Engine) Snapshot() Snapshot {
 	s := e.reporter.Snapshot()
+	s.GatesAllPods = e.env.Config.GateAllPods
 	s.PlaceholderPods, s.LastBypass = e.placeholderPods.Len(), e.dispatcher.LastBypass
 	return s
 }

@@ -54,6 +54,16 @@ func (e *Engine) SetNode(object *v1.Node) {
 // DeleteNode records that a node is gone.
 func (e *Engine) DeleteNode(name string) { e.env.Ledger.DeleteNode(name) }
 
+// NodesOrdered records an autoscaler's word that it is adding a node for a pod,
+// which may be a placeholder pod.
+func (e *Engine) NodesOrdered(uid types.UID) {
+	if p := e.workloads.Pod(uid); p != nil {
+		e.admitter.NodesOrdered(p.Request())
+	} else {
+		e.admitter.NodesOrdered(e.placeholderPods.RequestOf(uid))
+	}
+}
+
 // SetDaemonSet records that a DaemonSet exists.
 func (e *Engine) SetDaemonSet(namespace string, uid types.UID) {
 	e.reviewExemptions(e.workloads.DaemonSets.Set(namespace, uid))

@@ -63,8 +63,8 @@ func (e *Engine) Preempt(record *Pod, candidates map[string][]types.UID) map[str
 	return hook.Review(e.podFor(record), candidates)
 }
 
-// ShouldPark reports whether a new pod's queue already has more waiting than it
-// can start, so that the webhook should gate the pod.
+// ShouldPark reports whether a new pod is rejected or would wait for quota, so
+// that the webhook should gate it.
 func (e *Engine) ShouldPark(record *Pod) bool { return e.admitter.ShouldGate(record) }
 
 // podFor returns the pod that a hook call names, or nil if it is gone.

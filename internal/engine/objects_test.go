@@ -231,6 +231,8 @@ func setState(p *v1.Pod, state string) {
 		p.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device"}}
 	case "polite":
 		p.Spec.PreemptionPolicy = new(v1.PreemptNever)
+	case "movable":
+		p.Annotations["karpenter.sh/do-not-disrupt"] = "false"
 	case "protected":
 		p.Annotations["yunikorn.apache.org/allow-preemption"] = "false"
 	case "apart":

@@ -64,7 +64,7 @@ func (w *world) note(effect Effect) {
 		w.printf("evict %s", effect.Pod.Name)
 	case CreatePlaceholderPod:
 		class := effect.Build("", "", metav1.OwnerReference{}).Spec.PriorityClassName
-		w.printf("create %s on %s%s", w.alias(effect.Name), cmp.Or(effect.Node, "no node"), strings.TrimSuffix(" as "+class, " as "))
+		w.printf("create %s on %s%s", w.alias(effect.Name), cmp.Or(effect.Node, "no node"+domainOf(effect)), strings.TrimSuffix(" as "+class, " as "))
 	case DeletePlaceholderPod:
 		w.printf("delete %s", w.alias(effect.Name))
 	case MarkNode:
@@ -83,6 +83,13 @@ func (w *world) note(effect Effect) {
 			w.printf("log: %s %v", effect.Message, effect.Fields)
 		}
 	}
+}
+
+func domainOf(effect CreatePlaceholderPod) string {
+	for key, value := range effect.Domain {
+		return ", in " + key + " " + value
+	}
+	return strings.TrimSuffix(", in one "+effect.TogetherBy, ", in one ")
 }
 
 func (w *world) patch(effect PatchPod) {

@@ -86,6 +86,7 @@ func (w *world) command(verb, rest string) {
 		"budget": w.setBudget, "podgroup": w.setPodGroup, "park": w.park, "why": w.why, "rumour": w.rumour,
 		"workload": w.setWorkload, "daemonset": w.setDaemonSet, "delete-daemonset": w.deleteDaemonSet,
 		"job": w.setJob, "claims": w.printClaims, "search": w.search, "when": w.when, "try": w.try,
+		"node-ordered": w.nodeOrdered, "movable": w.printMovable,
 	}
 	switch verb {
 	case "queues":
@@ -335,6 +336,13 @@ func (w *world) prioritize(name string, options settings) {
 
 func (w *world) park(name string, options settings) {
 	w.printf("park %s: %t", name, w.engine.ShouldPark(ReadPod(w.newPod(name, options))))
+}
+
+func (w *world) nodeOrdered(name string, _ settings) { w.engine.NodesOrdered(w.pod(name).UID) }
+
+func (w *world) printMovable(name string, _ settings) {
+	annotations := w.pod(name).Annotations
+	w.printf("%s: safe-to-evict=%s do-not-disrupt=%s", name, annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], annotations["karpenter.sh/do-not-disrupt"])
 }
 
 // resolve lets the effects in flight, or those on the named pods, take their course.

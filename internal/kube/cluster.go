@@ -54,6 +54,9 @@ func newCluster(s *Service) cluster {
 	for _, k := range podGroupKinds(s.clients.dynamic, s.options.Log) {
 		c.mirrors = append(c.mirrors, newMirror(s, k))
 	}
+	for _, event := range scaleUpEvents {
+		c.mirrors = append(c.mirrors, news{newMirror(s, event.kind(s.clients.core, s.options.Log))})
+	}
 	return c
 }
 

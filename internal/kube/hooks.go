@@ -78,8 +78,8 @@ func (s *Service) Acting() (acting bool) {
 	return acting
 }
 
-// ShouldPark reports whether a new pod's queue has more waiting than it can
-// start. A replica that does not act says no.
+// ShouldPark reports whether a new pod is rejected or would wait for quota.
+// A replica that does not act says no.
 func (s *Service) ShouldPark(pod *engine.Pod) (park bool) {
 	_, err := s.stepIfActing(func(t *term) {
 		inferred, unread := t.inferred(pod)

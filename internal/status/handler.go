@@ -84,7 +84,7 @@ func (s *server) serveReplica(w http.ResponseWriter, r *http.Request) {
 		Time: time.Now().UTC(), Acting: acting, SchedulerNames: s.source.SchedulerNames(), LastCalls: map[string]time.Time{},
 		WaitingPods: snapshot.WaitingPods, UndecidedPods: snapshot.UndecidedPods,
 		BypassedPods: snapshot.Counters.Bypasses, LastBypass: snapshot.LastBypass, Access: s.source.Access(),
-		ForbiddenResources: s.source.ForbiddenResources(),
+		ForbiddenResources: s.source.ForbiddenResources(), GatesAllPods: snapshot.GatesAllPods,
 	}
 	maps.Copy(replica.LastCalls, s.source.LastCalls())
 	respond(w, r, http.StatusOK, replica)

@@ -1,7 +1,7 @@
-// Package webhook is the optional mutating admission webhook. It parks a deep
-// backlog behind a scheduling gate, where it costs kube-scheduler nothing, and
-// sends the pods of namespaces that opt in to Berth's scheduler. It never
-// refuses a pod.
+// Package webhook is the optional mutating admission webhook. It parks a
+// backlog behind a scheduling gate, where it costs kube-scheduler nothing and no
+// autoscaler sees it, and sends the pods of namespaces that opt in to Berth's
+// scheduler. It never refuses a pod.
 package webhook
 
 import (
@@ -102,10 +102,15 @@ func (m mutator) mutate(pod *v1.Pod) []operation {
 		operations = append(operations, operation{"add", "/spec/schedulerName", pod.Spec.SchedulerName})
 	}
 	gate := v1.PodSchedulingGate{Name: engine.Gate}
-	if m.isOurs(pod) && !slices.Contains(pod.Spec.SchedulingGates, gate) && m.cluster.ShouldPark(engine.ReadPod(pod)) {
+	if m.isOurs(pod) && !slices.Contains(pod.Spec.SchedulingGates, gate) && m.shouldGate(engine.ReadPod(pod)) {
 		operations = append(operations, operation{"add", "/spec/schedulingGates", append(pod.Spec.SchedulingGates, gate)})
 	}
 	return operations
+}
+
+// shouldGate need not ask if all pods are gated, so a standby can answer too.
+func (m mutator) shouldGate(pod *engine.Pod) bool {
+	return m.config.GateAllPods && m.config.MayGate(pod) || m.cluster.ShouldPark(pod)
 }
 
 func createsPod(request *admissionv1.AdmissionRequest) bool {

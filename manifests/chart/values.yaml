@@ -58,6 +58,10 @@ flowSchemas:
 webhook:
   enabled: false
 
+# The webhook gates every pod until it has quota, so that a queue's maximum caps
+# what an autoscaler adds. It costs one more write for each pod.
+gateAllPods: false
+
 # Berth runs as a static pod beside the cluster's own kube-scheduler. The chart
 # then installs no Deployment, and grants Berth's rights to the user system:berth.
 staticPod: false

@@ -253,6 +253,9 @@ func (b *berth) hangUp(c *bindCall) {
 
 // parks is the webhook, which fails open.
 func (b *berth) parks(p *pod) (park bool) {
+	if config := b.w.options.config; config.GateAllPods && b.up() && config.MayGate(engine.ReadPod(p.object())) {
+		return true
+	}
 	if b.w.options.webhook && b.up() {
 		b.step(func() { park = b.engine.ShouldPark(b.inference.read(p)) })
 	}

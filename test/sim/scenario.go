@@ -50,6 +50,7 @@ func (w *world) chooseOptions() {
 	w.options.config.PlaceholderPodsAfter = pick(w.dice, 0, 10*time.Second, engine.Never)
 	w.options.config.MarkReservedNodes = w.chance(0.5)
 	w.options.webhook, w.options.keepsNominations, w.options.skipsBackOff = w.chance(0.3), w.chance(0.5), w.chance(0.7)
+	w.options.config.GateAllPods = w.options.webhook && w.options.config.MarkReservedNodes // as under an autoscaler
 }
 
 func (w *world) setUp() {

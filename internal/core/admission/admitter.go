@@ -66,6 +66,7 @@ type waiter struct {
 	preemption
 	lending
 	choosing
+	growth
 }
 
 // New returns an Admitter with nobody waiting.
@@ -136,7 +137,7 @@ func (a *Admitter) plansAhead(r *workload.Request) bool {
 func (w *waiter) leaveLine() {
 	w.dequeue()
 	w.dropProtection()
-	w.shownSince = time.Time{}
+	w.shownSince, w.growIn = time.Time{}, nil
 }
 
 // QueuesChanged has every request join the line again, under the new rules.

@@ -26,7 +26,9 @@ func (t *turn) showDemand() {
 			w.Choose(t.waiter.Choice())
 		}
 		demand := w.Demand()
-		fits := w.Readiness != workload.Incomplete && w.App.Account.Check(demand, t.shown) == nil
+		// A class has one user, whose limits count what the class has shown.
+		hasQuota := w.App.Account.Check(demand, t.shown) == nil && w.App.Account.Check(demand.Add(t.class.shown), nil) == nil
+		fits := hasQuota && w.Readiness != workload.Incomplete
 		if w.show(fits); !fits {
 			return
 		}
@@ -62,32 +64,29 @@ func (a *Admitter) ShownSince(r *workload.Request) time.Time {
 	return time.Time{}
 }
 
-// ShouldGate reports whether a new pod's queue already has more waiting than it
-// can start, so that kube-scheduler is better off not seeing the pod yet.
+// ShouldGate reports whether a new pod is rejected, or would wait for quota.
+// kube-scheduler and autoscalers are better off not seeing it yet.
 func (a *Admitter) ShouldGate(record *model.Pod) bool {
-	takesNoTurn := record.Node != "" || record.DaemonNode != "" || a.Config.IsSystem(record.Namespace)
-	if takesNoTurn || !a.Config.Serves(record) {
+	if !a.Config.MayGate(record) {
 		return false
 	}
-	leaf := a.leafFor(record)
+	if app := a.workloads.AppFor(record); app != nil && app.Account != nil {
+		return !hasQuotaForMembers(app) && (a.hasBacklog(app.Queue(), record) || app.Account.Check(record.Size, nil) != nil)
+	}
+	tree := a.workloads.Queues.Tree
+	request, err := a.workloads.Queues.RequestOf(record)
+	return err != nil || a.hasBacklog(tree.Peek(request), record) || !tree.WouldAdmit(request, record.Size)
+}
+
+func hasQuotaForMembers(app *workload.App) bool {
+	g := app.Gang
+	return g != nil && len(g.Request.Placeholders) > 0 && g.Request.Placeholders[0].IsHeld()
+}
+
+func (a *Admitter) hasBacklog(leaf *queues.Queue, record *model.Pod) bool {
 	line := a.pending.lines[leaf]
 	if leaf == nil || line == nil {
 		return false
 	}
 	return line.overQuota > 0 || a.Ledger.Models().Concern(record.Size) && line.lacksEveryModel(a.Ledger.Offers(record.Shape))
-}
-
-// leafFor returns nil for a pod that has no queue, or whose room is held.
-func (a *Admitter) leafFor(record *model.Pod) *queues.Queue {
-	if app := a.workloads.AppFor(record); app != nil && app.Account != nil {
-		if g := app.Gang; g != nil && len(g.Request.Placeholders) > 0 && g.Request.Placeholders[0].IsHeld() {
-			return nil
-		}
-		return app.Queue()
-	}
-	request, err := a.workloads.Queues.RequestOf(record)
-	if err != nil {
-		return nil
-	}
-	return a.workloads.Queues.Tree.Peek(request)
 }

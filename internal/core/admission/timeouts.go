@@ -30,7 +30,10 @@ func (a *Admitter) WatchTimeout(g *workload.Gang) {
 		g.Deadline = w.lapsesAt
 		return
 	}
+	if postponed := w.postponeTimeout(); postponed {
+		return
+	}
 	g.TimeOut()
 	w.lapse()
-	w.shownSince = time.Time{}
+	w.shownSince, w.growth = time.Time{}, growth{}
 }

@@ -168,6 +168,7 @@ func (d *Dispatcher) commit(p *workload.Pod, n *ledger.Node) {
 		p.Require()
 	} else if p.App.Class != workload.Foreign {
 		binding.Annotations = checkpoint.Stamp(p, d.Clock.Now())
+		forbidConsolidation(p, binding.Annotations)
 	}
 	d.Out.Emit(binding)
 }

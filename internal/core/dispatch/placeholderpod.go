@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/podcache"
 	"github.com/berth/berth/internal/core/workload"
@@ -37,6 +38,7 @@ type placeholderPod struct {
 	all         *PlaceholderPods
 	name        string
 	node        *ledger.Node // nil for a pending pod
+	domain      fit.Domain   // where a pending pod asks for a node
 	size        resources.Vector
 	entry       ledger.Entry
 	placeholder *workload.Placeholder

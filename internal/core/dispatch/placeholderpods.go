@@ -3,6 +3,7 @@ package dispatch
 import (
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,6 +13,7 @@ import (
 	"github.com/berth/berth/internal/core/admission"
 	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/effect"
+	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/podcache"
@@ -50,8 +52,15 @@ func (pp *PlaceholderPods) Sync(r *workload.Request) {
 		return
 	}
 	var next time.Time
-	shownSince := pp.admitter.ShownSince(r)
+	shownSince, domain := pp.admitter.ShownSince(r), sync.OnceValue(pp.admitter.View(r).DomainToGrow)
+	isOutdated := func(ph *workload.Placeholder) bool {
+		pod, ours := ph.Pod.(*placeholderPod)
+		return ours && pod.node == nil && !slices.Equal(pod.domain, domain())
+	}
 	for _, ph := range r.Placeholders {
+		if !shownSince.IsZero() && isOutdated(ph) {
+			ph.Pod.Dismiss(resources.Vector{})
+		}
 		switch due := pp.due(ph, shownSince); {
 		case ph.Pod != nil && due.IsZero() && ph.Pod.Room().IsZero():
 			ph.Pod.Dismiss(resources.Vector{})
@@ -60,8 +69,10 @@ func (pp *PlaceholderPods) Sync(r *workload.Request) {
 		case ph.Pod != nil || due.IsZero():
 		case !pp.Clock.Reached(due):
 			next = clock.Earlier(next, due)
-		case !ph.IsHeld() || ph.HasItsRoom():
-			pp.create(ph)
+		case !ph.IsHeld():
+			pp.create(ph, domain())
+		case ph.HasItsRoom():
+			pp.create(ph, nil)
 		}
 	}
 	r.ReviewBy(next)
@@ -74,13 +85,14 @@ func (pp *PlaceholderPods) due(ph *workload.Placeholder, shownSince time.Time) t
 		from = ph.HeldAt
 	}
 	awaitsKnownShape := ph.Member == nil && (!ph.IsGuess() || ph.IsVacancy())
-	if !awaitsKnownShape || from.IsZero() || pp.Config.PlaceholderPodsAfter < 0 {
+	wantsPod := awaitsKnownShape || needsStandIn(pp.Env, ph)
+	if !wantsPod || from.IsZero() || pp.Config.PlaceholderPodsAfter < 0 {
 		return time.Time{}
 	}
 	return clock.Later(from.Add(pp.Config.PlaceholderPodsAfter), ph.Request.PlaceholderPodsAfter)
 }
 
-func (pp *PlaceholderPods) create(ph *workload.Placeholder) {
+func (pp *PlaceholderPods) create(ph *workload.Placeholder, domain fit.Domain) {
 	a := ph.Request.App
 	pp.created++
 	spec := gang.PlaceholderPod{
@@ -95,29 +107,18 @@ func (pp *PlaceholderPods) create(ph *workload.Placeholder) {
 	}
 	if ph.IsHeld() {
 		spec.Node = ph.Node().Name
+	} else if len(domain) > 0 {
+		spec.Domain = map[string]string{domain[0].Key: domain[0].Value}
 	} else {
-		spec.Domain = pp.domainOf(ph.Request)
-		if home, tied := ph.Home(); tied {
-			spec.Domain = labels.Merge(spec.Domain, labels.Set{ph.Slice().Topology: home})
-		}
+		spec.TogetherBy = a.Gang.Policy.Topology
+	}
+	if home, tied := ph.Home(); tied && !ph.IsHeld() {
+		spec.Domain = labels.Merge(spec.Domain, labels.Set{ph.Slice().Topology: home})
 	}
 	p := pp.track(spec.Name, ph.Node(), ph.Shape.Request)
-	p.write = creating
+	p.write, p.domain = creating, domain
 	p.attach(ph)
 	pp.Out.Emit(effect.CreatePlaceholderPod{PlaceholderPod: spec})
-}
-
-// domainOf returns where a gang with a required topology needs its nodes, if that is decided.
-func (pp *PlaceholderPods) domainOf(r *workload.Request) map[string]string {
-	topology := r.Topology()
-	if topology.Required == "" {
-		return nil
-	}
-	topology.Anchors = slices.Values(append(slices.Collect(topology.Anchors), ledger.Existing(pp.admitter.View(r).Reserved())...))
-	for _, label := range topology.RequiredDomain() {
-		return map[string]string{label.Key: label.Value}
-	}
-	return nil
 }
 
 func (pp *PlaceholderPods) track(name string, n *ledger.Node, size resources.Vector) *placeholderPod {

@@ -27,7 +27,7 @@ func (d *Dispatcher) WakeMembers(r *workload.Request) {
 		switch p := ph.Member; {
 		case p == nil || p.Call != 0 || p.IsBinding():
 		case p.Gated && !p.GateLifted:
-			if ph.IsHeld() || !d.admitter.ShownSince(r).IsZero() {
+			if ph.IsHeld() || !d.admitter.ShownSince(r).IsZero() && !needsStandIn(d.Env, ph) {
 				p.GateLifted, p.Refused = true, false
 				d.noteQueued(p)
 				d.Out.Emit(effect.LiftGate{Pod: p.PodRef})

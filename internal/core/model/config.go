@@ -19,6 +19,8 @@ const (
 	NominatedAnnotation = "berth.dev/nominated"
 	// ReservedAnnotation is on a node for as long as Berth has it marked against scale-down.
 	ReservedAnnotation = "berth.dev/reserved"
+	// SafeToEvictAnnotation and DoNotDisruptAnnotation say whether Cluster Autoscaler and Karpenter may move a pod.
+	SafeToEvictAnnotation, DoNotDisruptAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt"
 )
 
 // Config is what the operator chooses.
@@ -31,6 +33,8 @@ type Config struct {
 	PlaceholderPodsAfter time.Duration
 	// MarkReservedNodes keeps autoscalers from removing reserved nodes.
 	MarkReservedNodes bool
+	// GateAllPods has the webhook gate every pod that takes a turn, not only those known to have to wait.
+	GateAllPods bool
 	// TrustUserInfo takes the user from YuniKorn's annotation.
 	TrustUserInfo bool
 	// DaemonSetNamespaces, unless empty, are the only ones whose DaemonSets are in no queue.
@@ -43,6 +47,11 @@ func (c *Config) Serves(p *Pod) bool { return slices.Contains(c.SchedulerNames, 
 // IsSystem reports whether a namespace's pods are in no queue.
 func (c *Config) IsSystem(namespace string) bool {
 	return namespace == metav1.NamespaceSystem || namespace == c.Namespace
+}
+
+// MayGate reports whether a new pod will take a turn, so that Berth would lift its gate.
+func (c *Config) MayGate(p *Pod) bool {
+	return p.Node == "" && p.DaemonNode == "" && !c.IsSystem(p.Namespace) && c.Serves(p)
 }
 
 // IsPlaceholderPod reports whether Berth made the pod, to show a placeholder.

@@ -59,6 +59,10 @@ type Pod struct {
 	// BlamesRoom and BlamesClaim say what kube-scheduler's message on an unschedulable pod names.
 	Unschedulable, BlamesRoom, BlamesClaim bool
 	Gated, GatedByOthers                   bool
+	// These are set on a waiting pod that has those annotations, whatever their values.
+	SetsSafeToEvict, SetsDoNotDisrupt bool
+	// UsesDRA is set on a waiting pod whose devices may come from a DRA driver.
+	UsesDRA bool
 	// HasClaims is set if it has volume or resource claims.
 	HasClaims, NeverPreempts, Protected, Mirror bool
 }

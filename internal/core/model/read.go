@@ -126,7 +126,10 @@ func (p *Pod) readWaiting(object *v1.Pod) {
 			p.BlamesClaim = !p.BlamesRoom && strings.Contains(strings.ToLower(condition.Message), "claim")
 		}
 	}
-	p.HasClaims = len(object.Spec.ResourceClaims) > 0
+	_, p.SetsSafeToEvict = object.Annotations[SafeToEvictAnnotation]
+	_, p.SetsDoNotDisrupt = object.Annotations[DoNotDisruptAnnotation]
+	p.UsesDRA = len(object.Spec.ResourceClaims) > 0
+	p.HasClaims = p.UsesDRA
 	for i := range object.Spec.Volumes {
 		volume := &object.Spec.Volumes[i]
 		p.HasClaims = p.HasClaims || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil

@@ -18,11 +18,13 @@ import (
 
 // Snapshot is a copy of the engine's books, safe to keep.
 type Snapshot struct {
-	Time     time.Time
-	Queues   []QueueView // parents before their children
-	Gangs    []GangView  // oldest first
-	Nodes    []NodeView
-	Counters effect.Counters
+	Time   time.Time
+	Queues []QueueView // parents before their children
+	Gangs  []GangView  // oldest first
+	Nodes  []NodeView
+	// GatesAllPods is the setting, for berth doctor.
+	GatesAllPods bool
+	Counters     effect.Counters
 	// WaitingPods and PlaceholderPods count pods of the whole cluster.
 	WaitingPods, PlaceholderPods int
 	// Outside are the waiting pods that are in no queue.

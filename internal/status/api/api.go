@@ -35,6 +35,8 @@ type Replica struct {
 	// BypassedPods named one of SchedulerNames, and were bound without Berth.
 	BypassedPods uint64    `json:"bypassedPods"`
 	LastBypass   time.Time `json:"lastBypass,omitzero"`
+	// GatesAllPods is set by --gate-all-pods.
+	GatesAllPods bool `json:"gatesAllPods,omitempty"`
 	// ForbiddenResources are the kinds of workload that own pods and that Berth may not read.
 	ForbiddenResources []string `json:"forbiddenResources,omitempty"`
 	Access             Access   `json:"access,omitzero"`

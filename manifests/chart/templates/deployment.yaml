@@ -76,6 +76,10 @@ spec:
             - --webhook-listen=:9443
             - --webhook-cert-dir=/etc/berth/webhook
             {{- end }}
+            {{- if .Values.gateAllPods }}
+            {{- if not .Values.webhook.enabled }}{{ fail "gateAllPods needs webhook.enabled" }}{{ end }}
+            - --gate-all-pods
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ toJson . }}
             {{- end }}

@@ -15,7 +15,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create, patch, list, watch]
   - apiGroups: [""]
     resources: [namespaces, nodes]
     verbs: [list, watch]
