@@ -110,7 +110,9 @@ func pauseSpec(image string, request resources.Vector) v1.PodSpec {
 // on CPU and memory too, a kubelet could pin cores to a pod that only sleeps.
 func requirementsOf(request resources.Vector) v1.ResourceRequirements {
 	requests := request.List()
-	delete(requests, v1.ResourcePods)
+	maps.DeleteFunc(requests, func(name v1.ResourceName, _ resource.Quantity) bool {
+		return name == v1.ResourcePods || resources.IsDeviceCount(name)
+	})
 	limits := maps.Clone(requests)
 	maps.DeleteFunc(limits, func(name v1.ResourceName, _ resource.Quantity) bool { return !needsLimit(name) })
 	// A LimitRange fills in the requests that a pod leaves out. Huge pages too are

@@ -12,7 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
+	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/internal/status/api"
 )
 
@@ -77,8 +79,7 @@ func boundedBy(limits []v1.LimitRangeItem) []string {
 	return mapped(slices.Sorted(maps.Keys(bounded)), v1.ResourceName.String)
 }
 
-// checkDeviceClasses warns of extended resources that a DRA driver provides,
-// since Berth counts only what is in a node's allocatable.
+// checkDeviceClasses says under which name queues.yaml can bound each class's devices.
 func checkDeviceClasses(ctx context.Context, kube kubernetes.Interface) Finding {
 	const check = "DRA resources"
 	classes, err := kube.ResourceV1().DeviceClasses().List(ctx, metav1.ListOptions{})
@@ -88,15 +89,12 @@ func checkDeviceClasses(ctx context.Context, kube kubernetes.Interface) Finding 
 	case err != nil:
 		return Finding{check, Warning, "not checked: " + oneLine(err)}
 	}
-	var provided []string
+	var names []string
 	for _, class := range classes.Items {
-		if name := class.Spec.ExtendedResourceName; name != nil {
-			provided = append(provided, "DeviceClass "+class.Name+" provides "+*name)
-		}
+		names = append(names, "DeviceClass "+class.Name+" counts as "+ptr.Deref(class.Spec.ExtendedResourceName, resources.DeviceClassPrefix+class.Name))
 	}
-	if len(provided) > 0 {
-		return Finding{check, Warning, strings.Join(provided, "; ") + " through DRA. Berth sees only what is in a node's allocatable, " +
-			"so it cannot hold those devices for a gang; use a device plugin on the nodes that run gangs"}
+	if len(names) > 0 {
+		return Finding{check, OK, strings.Join(names, "; ")}
 	}
-	return Finding{check, OK, "no DeviceClass provides an extended resource"}
+	return Finding{check, OK, "there is no DeviceClass"}
 }

@@ -228,7 +228,7 @@ func setState(p *v1.Pod, state string) {
 	case "held-back":
 		p.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "example.com/hold"}}
 	case "claiming":
-		p.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device"}}
+		p.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device", ResourceClaimName: new("device")}}
 	case "polite":
 		p.Spec.PreemptionPolicy = new(v1.PreemptNever)
 	case "movable":

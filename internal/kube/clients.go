@@ -12,6 +12,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
+	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
 	schedulingclient "k8s.io/client-go/kubernetes/typed/scheduling/v1"
 	"k8s.io/client-go/rest"
 )
@@ -26,6 +27,7 @@ type clients struct {
 	policy               policyclient.PolicyV1Interface
 	scheduling           schedulingclient.SchedulingV1Interface
 	coordination         coordinationclient.CoordinationV1Interface
+	resource             resourceclient.ResourceV1Interface
 	dynamic              dynamic.Interface
 }
 
@@ -38,7 +40,7 @@ func newClients(base *rest.Config, qps float32, burst int) (clients, error) {
 		writes.QPS, writes.Burst = qps, burst
 	}
 	var c clients
-	var errs [7]error
+	var errs [8]error
 	c.core, errs[0] = coreclient.NewForConfig(reads)
 	c.writes, errs[1] = coreclient.NewForConfig(writes)
 	c.events, errs[2] = coreclient.NewForConfig(events)
@@ -46,6 +48,7 @@ func newClients(base *rest.Config, qps float32, burst int) (clients, error) {
 	c.scheduling, errs[4] = schedulingclient.NewForConfig(reads)
 	c.coordination, errs[5] = coordinationclient.NewForConfig(reads)
 	c.dynamic, errs[6] = dynamic.NewForConfig(reads)
+	c.resource, errs[7] = resourceclient.NewForConfig(reads)
 	return c, cmp.Or(errs[:]...)
 }
 

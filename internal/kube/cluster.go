@@ -45,12 +45,12 @@ func newCluster(s *Service) cluster {
 	}
 	c.pods.source = s.contact.observing(c.pods.name, c.pods.source)
 	c.nodes.source = s.contact.observing(c.nodes.name, c.nodes.source)
-	c.mirrors = []anyMirror{
+	c.mirrors = append(deviceMirrors(s),
 		c.queueFile, c.namespaces, c.nodes, c.owners, c.pods,
 		newMirror(s, priorityClassKind(s.clients)),
 		newMirror(s, budgetKind(s.clients)),
 		newMirror(s, daemonSetKind(s.clients.dynamic, s.options.Log)),
-	}
+	)
 	for _, k := range podGroupKinds(s.clients.dynamic, s.options.Log) {
 		c.mirrors = append(c.mirrors, newMirror(s, k))
 	}
@@ -111,8 +111,11 @@ func nodeKind(c clients) kind[*v1.Node, *v1.Node] {
 		name:   "nodes",
 		source: sourceOf(c.core.Nodes(), ""),
 		read:   engine.ReadNode,
-		set:    func(t *term, _ types.NamespacedName, node *v1.Node) { t.engine.SetNode(node) },
-		remove: func(t *term, key types.NamespacedName, _ *v1.Node) { t.engine.DeleteNode(key.Name) },
+		set:    func(t *term, _ types.NamespacedName, node *v1.Node) { t.engine.SetNode(t.devices.SetNode(node)) },
+		remove: func(t *term, key types.NamespacedName, _ *v1.Node) {
+			t.devices.DeleteNode(key.Name)
+			t.engine.DeleteNode(key.Name)
+		},
 	}
 }
 

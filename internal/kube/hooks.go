@@ -83,7 +83,7 @@ func (s *Service) Acting() (acting bool) {
 func (s *Service) ShouldPark(pod *engine.Pod) (park bool) {
 	_, err := s.stepIfActing(func(t *term) {
 		inferred, unread := t.inferred(pod)
-		park = !unread && t.engine.ShouldPark(inferred)
+		park = !unread && t.engine.ShouldPark(t.withDevices(inferred))
 	})
 	return err == nil && park
 }

@@ -30,19 +30,20 @@ func (t *term) setPod(pod *engine.Pod) {
 	lineage, served := t.service.lineageOf(pod)
 	t.volcano.setPod(pod, lineage, served)
 	if !served {
-		t.engine.SetPod(pod)
+		t.givePod(pod)
 		return
 	}
 	inference, changed := t.tracker.SetPod(pod.Name, pod.UID, lineage)
 	if changed {
 		t.announce(pod, inference)
 	}
-	t.engine.SetPod(pod.WithInference(inference))
+	t.givePod(pod.WithInference(inference))
 }
 
 func (t *term) deletePod(pod *engine.Pod) {
 	t.volcano.deletePod(pod)
 	t.tracker.DeletePod(pod.UID)
+	t.devices.DeletePod(pod.UID)
 	t.engine.DeletePod(pod.UID)
 }
 
@@ -51,7 +52,7 @@ func (t *term) followOwners() {
 	for _, change := range t.tracker.Changes() {
 		if stored, known := t.service.cluster.pods.records[change.Pod]; known {
 			t.announce(stored.record, change.Inference)
-			t.engine.SetPod(stored.record.WithInference(change.Inference))
+			t.givePod(stored.record.WithInference(change.Inference))
 		}
 	}
 }
@@ -84,7 +85,7 @@ func (s *Service) hookForPod(ctx context.Context, pod *engine.Pod, calls func(*t
 		called := false
 		err := s.hook(ctx, func(t *term) {
 			if inferred, unread := t.inferred(pod); !unread || waited >= ownerWait {
-				calls(t, inferred)
+				calls(t, t.withDevices(inferred))
 				called = true
 			}
 		})

@@ -3,11 +3,9 @@ package kube
 import (
 	"context"
 	"strings"
-	"sync"
 
 	"go.uber.org/zap"
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,30 +27,24 @@ var scaleUpEvents = []scaleUpEvent{
 // server has no index of events by reason, and would read them all.
 func (e scaleUpEvent) kind(client coreclient.EventsGetter, log *zap.Logger) kind[*v1.Event, types.UID] {
 	events := client.Events(metav1.NamespaceAll)
-	var warn sync.Once
+	fromNowOn := source{
+		list: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, err := events.List(ctx, metav1.ListOptions{Limit: 1})
+			if err != nil {
+				return nil, err
+			}
+			return &v1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: list.ResourceVersion}}, nil
+		},
+		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = fields.OneTermEqualSelector("reason", e.reason).String()
+			return events.Watch(ctx, options)
+		},
+	}
 	return kind[*v1.Event, types.UID]{
 		name: "events of reason " + e.reason,
-		source: source{
-			list: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				list, err := events.List(ctx, metav1.ListOptions{Limit: 1})
-				if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-					warn.Do(func() {
-						log.Warn("Cannot list events; a gang may time out while its nodes are on their way", zap.Error(err))
-					})
-					return &v1.EventList{}, nil
-				} else if err != nil {
-					return nil, err
-				}
-				return &v1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: list.ResourceVersion}}, nil
-			},
-			watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				if options.ResourceVersion == "" {
-					return nil, apierrors.NewResourceExpired("the last list was refused")
-				}
-				options.FieldSelector = fields.OneTermEqualSelector("reason", e.reason).String()
-				return events.Watch(ctx, options)
-			},
-		},
+		source: fromNowOn.optional(func(err error) {
+			log.Warn("Not allowed to list events; a gang may time out while its nodes are on their way", zap.Error(err))
+		}),
 		read:   e.podOf,
 		set:    func(t *term, _ types.NamespacedName, pod types.UID) { t.engine.NodesOrdered(pod) },
 		remove: func(*term, types.NamespacedName, types.UID) {},

@@ -74,7 +74,7 @@ func newFakeService(options Options) (*Service, *fakeAPI) {
 	options.Engine = engine.Config{Namespace: "berth-system", SchedulerNames: []string{v1.DefaultSchedulerName}}
 	options.Clock, options.Log = clock.RealClock{}, zap.NewNop()
 	core := api.CoreV1()
-	return newService(clients{core, core, core, api.PolicyV1(), api.SchedulingV1(), api.CoordinationV1(), dynamic}, options), api
+	return newService(clients{core, core, core, api.PolicyV1(), api.SchedulingV1(), api.CoordinationV1(), api.ResourceV1(), dynamic}, options), api
 }
 
 func (api *fakeAPI) giveLease(t *testing.T, holder string) {

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/berth/berth/internal/devices"
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/infer"
 )
@@ -22,6 +23,7 @@ type term struct {
 	service *Service
 	engine  *engine.Engine
 	tracker *infer.Tracker
+	devices *devices.Tracker
 	volcano *volcanoStatuses
 	writer  *writer
 	// ownersAwaited announces a pod whose owner has not been seen.
@@ -85,6 +87,7 @@ func (s *Service) newTerm() *term {
 		earlier: make(chan struct{}, 1),
 
 		tracker:       infer.NewTracker(s.options.Inference),
+		devices:       devices.NewTracker(),
 		volcano:       newVolcanoStatuses(s.options.Log),
 		ownersAwaited: make(chan struct{}, 1),
 	}
@@ -109,6 +112,7 @@ func (t *term) begin(saved map[string]string) {
 		m.replay(t)
 	}
 	t.followOwners()
+	t.followDevices()
 	t.step(func() { t.engine.Start() })
 
 	s.term, s.idle = t, nil
@@ -131,6 +135,7 @@ func (t *term) step(calls func()) {
 	t.engine.Advance(t.service.options.Clock.Now())
 	calls()
 	t.followOwners()
+	t.followDevices()
 	t.writeVolcanoStatuses()
 	for _, effect := range t.engine.Effects() {
 		t.carryOut(effect)

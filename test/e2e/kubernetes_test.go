@@ -1,13 +1,9 @@
 package e2e
 
 import (
-	"fmt"
-	"os/exec"
-	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/berth/berth/test/sandbox"
 )
@@ -77,24 +73,4 @@ func TestSchedulerMessagesAreUnderstood(t *testing.T) {
 			c.waitsBecause("gets the first room that frees", c.daemon("logs", "node-0", "1")...)
 		})
 	}
-}
-
-func TestGPUsThatOnlyADRADriverProvides(t *testing.T) {
-	output, err := exec.CommandContext(t.Context(), sandbox.Binary(t, "kube-apiserver"), "--version").Output()
-	sandbox.Must(t, "asking kube-apiserver for its version", err)
-	release := version.MustParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(output)), "Kubernetes "))
-	if release.LessThan(version.MajorMinor(1, 34)) {
-		t.Skipf("in Kubernetes %s, DRA provides no extended resources", release)
-	}
-	c := start(t, withNodes(2, "4"), withControlPlane(sandbox.Options{FeatureGates: "DRAExtendedResource=true"}))
-	c.Apply(fmt.Sprintf(`---
-{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {extendedResourceName: %s}}
----
-{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: gpus}, spec: {driver: gpu.example.com, nodeName: node-1,
-  pool: {name: node-1, generation: 1, resourceSliceCount: 1}, devices: [{name: a}, {name: b}, {name: c}]}}`, gpu))
-
-	oneGPU := sandbox.Request(gpu, "1")
-	c.starts(c.pod("plain", "1", oneGPU)...)
-	c.starts(c.gang("train", 2, "1", oneGPU)...)
-	c.StayUnbound(c.pod("one-too-many", "1", oneGPU)...)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -212,7 +213,8 @@ func (k *Kubelets) lacking(node *v1.Node, pod *v1.Pod) v1.ResourceName {
 	wanted := requests(pod)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		total := wanted[name].DeepCopy()
-		if total.IsZero() {
+		// A kubelet ignores an extended resource that its node does not list.
+		if _, listed := node.Status.Allocatable[name]; total.IsZero() || !listed && strings.Contains(string(name), "/") {
 			continue
 		}
 		for _, other := range k.admitted[node.Name] {

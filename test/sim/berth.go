@@ -15,6 +15,7 @@ type berth struct {
 	w         *world
 	engine    *engine.Engine
 	inference inference
+	driver    driver
 	judge     *judge
 	started   bool
 	stopped   bool
@@ -28,7 +29,7 @@ type berth struct {
 
 func (w *world) startBerth() {
 	w.log("berth", "starts")
-	b := &berth{w: w, engine: engine.New(w.options.config, wallTime(w.now)), inference: newInference(), judge: newJudge(w), busy: map[string]instant{}}
+	b := &berth{w: w, engine: engine.New(w.options.config, wallTime(w.now)), inference: newInference(), driver: w.newDriver(), judge: newJudge(w), busy: map[string]instant{}}
 	w.berth = b
 	w.audit.upset()
 	if saved := w.api.saved; saved.text != "" {
@@ -124,11 +125,12 @@ func (b *berth) podChanged(old, p *pod) {
 		if p == nil {
 			b.w.log("berth", "sees %s(%s) gone", old.Name, old.UID)
 			b.inference.DeletePod(old.UID)
+			b.driver.DeletePod(old.UID)
 			b.engine.DeletePod(old.UID)
 			return
 		}
 		b.w.log("berth", "sees %v", p)
-		b.engine.SetPod(b.inference.follow(p))
+		b.engine.SetPod(b.driver.SetPod(b.inference.follow(p)).Pod)
 	})
 }
 
@@ -155,7 +157,7 @@ func (b *berth) nodeChanged(old, n *node) {
 			return
 		}
 		b.w.log("berth", "sees %v", n)
-		b.engine.SetNode(engine.ReadNode(n.object()))
+		b.driver.setNode(b.engine, n)
 	})
 }
 
@@ -203,7 +205,7 @@ func (b *berth) queuesChanged(_, file *queueFile) {
 func (b *berth) filter(p *pod, nodes []string) []string {
 	var result engine.FilterResult
 	b.step(func() {
-		result = b.engine.Filter(engine.FilterRequest{Pod: b.inference.read(p), Nodes: nodes})
+		result = b.engine.Filter(engine.FilterRequest{Pod: b.driver.Resolve(b.inference.read(p)), Nodes: nodes})
 		b.w.log("berth", "filter %s(%s) %v: %v %s", p.Name, p.UID, nodes, result.Nodes, result.Reason)
 		b.judge.filtered(p, nodes, result)
 	})
@@ -217,7 +219,7 @@ func (b *berth) prioritize(p *pod, nodes []string) (scores []int64) {
 
 func (b *berth) preempt(p *pod, candidates map[string][]types.UID) (allowed map[string][]types.UID) {
 	b.step(func() {
-		allowed = b.engine.Preempt(b.inference.read(p), candidates)
+		allowed = b.engine.Preempt(b.driver.Resolve(b.inference.read(p)), candidates)
 		b.w.log("berth", "preempt for %s %v: %v", p.Name, candidates, allowed)
 		b.judge.preempted(p, candidates, allowed)
 	})
@@ -257,7 +259,7 @@ func (b *berth) parks(p *pod) (park bool) {
 		return true
 	}
 	if b.w.options.webhook && b.up() {
-		b.step(func() { park = b.engine.ShouldPark(b.inference.read(p)) })
+		b.step(func() { park = b.engine.ShouldPark(b.driver.Resolve(b.inference.read(p))) })
 	}
 	return park
 }

@@ -41,8 +41,9 @@ func (w *world) secondBerth() *engine.Engine {
 		w.must(e.RestoreQueues(w.api.saved.text))
 	}
 	e.SetQueues(w.parse(w.api.queueFile()))
+	driver := w.newDriver()
 	for _, n := range w.api.nodes.values {
-		e.SetNode(engine.ReadNode(n.object()))
+		driver.setNode(e, n)
 	}
 	for _, b := range w.api.budgets.values {
 		e.SetBudget(b.object())
@@ -62,7 +63,7 @@ func (w *world) secondBerth() *engine.Engine {
 		e.SetJob(b.read())
 	}
 	for _, p := range w.api.pods.values {
-		e.SetPod(owners.read(p))
+		e.SetPod(driver.SetPod(owners.read(p)).Pod)
 	}
 	e.PodsListed(strconv.Itoa(w.api.version))
 	e.Start()

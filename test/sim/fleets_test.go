@@ -21,6 +21,8 @@ func TestFleets(t *testing.T) {
 	}{
 		{"models", func(o *options) { o.models = true }, []string{"pod binds under a model's maximum", "group keeps to its model", "model in a reason is verified"}},
 		{"slices", func(o *options) { o.slices = true }, []string{"slice keeps to its rack"}},
+		{"devices", func(o *options) { o.devices = true }, []string{"pod lacks only devices"}},
+		{"devices-and-models", func(o *options) { o.devices, o.models = true, true }, []string{"pod lacks only devices", "pod binds under a model's maximum"}},
 		{"models-and-loans", func(o *options) { o.models, o.jobsRetry = true, true }, nil},
 	} {
 		t.Run(fleet.name, func(t *testing.T) {

@@ -44,7 +44,8 @@ type spec struct {
 	degradedTimeout time.Duration // zero for none
 	onTimeout       string
 	gated           bool
-	protected       int // how many pods its disruption budget keeps
+	claims          bool // it asks for GPUs by claim template
+	protected       int  // how many pods its disruption budget keeps
 
 	usesPodGroup bool // a labelled gang whose minimum is in a PodGroup object
 	inferred     bool // a gang whose pods say nothing, and whose owner says it all

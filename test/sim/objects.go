@@ -78,6 +78,7 @@ func (p *pod) object() *v1.Pod {
 	object.Spec.NodeName = p.node
 	object.Spec.Containers = slices.Clone(object.Spec.Containers)
 	object.Spec.Containers[0].Resources.Requests = p.size.requests()
+	p.claimGPUs(&object)
 	object.Status = v1.PodStatus{Phase: p.phase, Reason: p.reason, NominatedNodeName: p.nominated}
 	if p.gated {
 		object.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: engine.Gate}}

@@ -128,7 +128,7 @@ func (b *berth) ownerChanged(old, current *owner) {
 			b.inference.SetOwner(current.read())
 		}
 		for _, change := range b.inference.Changes() {
-			b.engine.SetPod(b.inference.records[change.Pod.Name].WithInference(change.Inference))
+			b.engine.SetPod(b.driver.SetPod(b.inference.records[change.Pod.Name].WithInference(change.Inference)).Pod)
 		}
 	})
 }

@@ -22,6 +22,7 @@ func simulateWith(seed uint64, trace io.Writer, choose func(*options)) (*world, 
 	return w, w.play(func() {
 		w.audit.enabled = true
 		w.chooseOptions()
+		choose(&w.options)
 		w.options.jobsRetry = seed >= loanSeeds
 		if seed >= sharingSeeds {
 			w.chooseSharing()

@@ -185,6 +185,9 @@ const notForRoom = "no nodes are available"
 // diagnosis follows the order of the in-tree filters, in which room comes after
 // taints and selectors, and before volumes and affinity between pods.
 func (s *scheduler) diagnosis(p *pod) string {
+	if message := s.lacksDevices(p); message != "" {
+		return message
+	}
 	if slices.ContainsFunc(s.nodes.values, func(n *node) bool { return p.job.allows(n) && !s.hasRoom(p, n, s.tenants.on[n.name]) }) {
 		return "no nodes are available: Insufficient cpu"
 	}

@@ -29,6 +29,9 @@ func (w *world) randomSpec(number int) spec {
 	if s.queue != "" {
 		w.addPolicies(&s)
 	}
+	if w.options.devices {
+		w.useDevices(&s)
+	}
 	w.addOwner(&s)
 	if s.kind == plain && s.queue != "" && w.chance(0.1) {
 		w.makeImpostor(&s)

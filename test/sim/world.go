@@ -40,6 +40,7 @@ type world struct {
 
 // options are how Berth and kube-scheduler are set up.
 type options struct {
+	devices          bool // a DRA driver provides the GPUs
 	config           engine.Config
 	webhook          bool
 	sample           int // how many nodes filter is offered at most

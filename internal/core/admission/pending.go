@@ -127,7 +127,7 @@ func newPendingQueue(clock *clock.Clock) *pendingQueue {
 
 func (a *Admitter) classKeyOf(r *workload.Request) classKey {
 	key := classKey{leaf: r.App.Queue(), priority: r.Priority, runtime: r.Runtime, endsAt: r.EndsAt.Unix(), user: r.App.User}
-	key.neverPreempts, key.hasClaims = r.NeverPreempts, !r.IsGang() && r.Single.HasClaims
+	key.neverPreempts, key.hasClaims = r.NeverPreempts, !r.IsGang() && r.Single.HasUnplannedClaims()
 	key.mayBorrow, key.lender = a.mayBorrow(r), r.App.Lender()
 	if r.IsAhead() {
 		key.leaf = nil

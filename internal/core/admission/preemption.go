@@ -99,7 +99,7 @@ func (t *turn) grounds() preempt.Grounds {
 	// Priority makes up for a lack of quota only where a queue asks for that. And only
 	// kube-scheduler knows on which nodes evicting would help a single pod that has volumes.
 	if shortage := t.refusal.Shortage; shortage == nil {
-		grounds.Priority = (w.IsGang() || !w.Single.HasClaims) && isUrgent()
+		grounds.Priority = (w.IsGang() || !w.Single.HasUnplannedClaims()) && isUrgent()
 	} else if scope := leaf.PreemptsWithin(shortage.Queue); scope != nil && isUrgent() {
 		grounds.PriorityIn = scope
 	}

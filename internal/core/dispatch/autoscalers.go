@@ -12,7 +12,7 @@ import (
 // would add its node anywhere, or none. A pause pod cannot ask for a DRA claim.
 func needsStandIn(env *workload.Env, ph *workload.Placeholder) bool {
 	lacksRoom := ph.Member != nil && !ph.IsHeld() && ph.Request.IsGang()
-	return lacksRoom && env.Config.PlaceholderPodsAfter >= 0 && !ph.Member.UsesDRA && ph.Request.App.Gang.Policy.Topology != ""
+	return lacksRoom && env.Config.PlaceholderPodsAfter >= 0 && !ph.Member.UsesDRA() && ph.Request.App.Gang.Policy.Topology != ""
 }
 
 // forbidConsolidation adds to a member's binding the annotations that keep

@@ -37,15 +37,16 @@ func FilterOutOfTurn(p *workload.Pod, offered []string) (FilterResult, bool) {
 	return FilterResult{Reason: "the pod is being bound"}, true
 }
 
-// TrustOffer learns of resources that nodes do not list, as where a DRA driver
-// provides the GPUs. kube-scheduler counts those, so Berth takes them as plentiful.
+// TrustOffer learns of resources that Berth cannot count, such as DRA devices on
+// the network. kube-scheduler counts those, so Berth takes them as plentiful.
 func (d *Dispatcher) TrustOffer(record *model.Pod, offered []string) {
-	if !fit.UsesDevices(record.Size) {
+	uncounted := record.Uncounted()
+	if !fit.UsesDevices(uncounted) {
 		return
 	}
 	for _, name := range offered {
 		if n := d.Ledger.Node(name); n.Exists() {
-			n.Assume(record.Size)
+			n.Assume(uncounted)
 		}
 	}
 }

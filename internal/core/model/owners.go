@@ -62,7 +62,7 @@ var noInference infer.Inference
 func (p *Pod) Inferred() *infer.Inference { return cmp.Or(p.Inference, &noInference) }
 
 // IsHeldByOwner reports whether a waiting pod must not start, because its
-// workload is suspended, deleted, malformed or not yet read.
+// workload is suspended, deleted, malformed or not yet read, or a claim is missing.
 func (p *Pod) IsHeldByOwner() bool { return p.Node == "" && p.Inferred().Hold != "" }
 
 // EndsAt returns when the deadline of its workload will have ended the pod, or zero.

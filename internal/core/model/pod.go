@@ -33,6 +33,9 @@ type Pod struct {
 	lineage   unique.Handle[lineage]
 	Labels    Labels
 	HostPorts []int32
+	Claims    []ClaimRef
+	// Devices is nil unless it is known to use DRA. Size includes them.
+	Devices *Devices
 	// Stamp is the text of its stamp, and Version its resource version.
 	Stamp, Version string
 
@@ -61,8 +64,8 @@ type Pod struct {
 	Gated, GatedByOthers                   bool
 	// These are set on a waiting pod that has those annotations, whatever their values.
 	SetsSafeToEvict, SetsDoNotDisrupt bool
-	// UsesDRA is set on a waiting pod whose devices may come from a DRA driver.
-	UsesDRA bool
+	// lacksDevices is set if kube-scheduler's message says that too few DRA devices are free.
+	lacksDevices, hasVolumeClaims bool
 	// HasClaims is set if it has volume or resource claims.
 	HasClaims, NeverPreempts, Protected, Mirror bool
 }

@@ -31,6 +31,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		lineage:        lineageOf(object),
 		Labels:         packLabels(object.Labels),
 		HostPorts:      hostPortsOf(&object.Spec),
+		Claims:         claimsOf(object),
 		Version:        object.ResourceVersion,
 		Stamp:          object.Annotations[gang.StampAnnotation],
 		Scheduler:      cmp.Or(object.Spec.SchedulerName, v1.DefaultSchedulerName),
@@ -123,17 +124,17 @@ func (p *Pod) readWaiting(object *v1.Pod) {
 		if condition.Type == v1.PodScheduled {
 			p.Unschedulable = condition.Reason == v1.PodReasonUnschedulable
 			p.BlamesRoom = condition.Message == "" || strings.Contains(condition.Message, "Insufficient ") || strings.Contains(condition.Message, "Too many pods")
+			p.lacksDevices = strings.Contains(condition.Message, lacksDevicesMessage)
 			p.BlamesClaim = !p.BlamesRoom && strings.Contains(strings.ToLower(condition.Message), "claim")
 		}
 	}
 	_, p.SetsSafeToEvict = object.Annotations[SafeToEvictAnnotation]
 	_, p.SetsDoNotDisrupt = object.Annotations[DoNotDisruptAnnotation]
-	p.UsesDRA = len(object.Spec.ResourceClaims) > 0
-	p.HasClaims = p.UsesDRA
 	for i := range object.Spec.Volumes {
 		volume := &object.Spec.Volumes[i]
-		p.HasClaims = p.HasClaims || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
+		p.hasVolumeClaims = p.hasVolumeClaims || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
 	}
+	p.HasClaims = p.hasVolumeClaims || len(object.Spec.ResourceClaims) > 0
 }
 
 func isReadiness(c v1.PodCondition) bool {
