@@ -31,6 +31,8 @@ type workload struct {
 	service bool
 	// restartsWhole kinds replace all their pods when one is lost.
 	restartsWhole bool
+	// failsOnLoss kinds are failed by their operator when a deleted pod ends as Failed.
+	failsOnLoss bool
 }
 
 const (
@@ -52,7 +54,7 @@ var workloads = []workload{
 	// With no Ray to say that the job is done, it too ends by being deleted.
 	{name: "RayJob", example: "rayjob.yaml", object: "rayjob/tune", operators: []operator{kubeRay}, members: 6, suspend: inSpec, inOrder: true, service: true},
 	{name: "PyTorchJob", example: "pytorchjob.yaml", object: "pytorchjob/resnet", operators: []operator{trainingOperator()}, members: 4, suspend: inRunPolicy},
-	{name: "TFJob", example: "tfjob.yaml", object: "tfjob/wide", operators: []operator{trainingOperator()}, members: 5, suspend: inRunPolicy},
+	{name: "TFJob", example: "tfjob.yaml", object: "tfjob/wide", operators: []operator{trainingOperator()}, members: 5, suspend: inRunPolicy, failsOnLoss: true},
 	{
 		name: "PyTorchJobForVolcano", example: "pytorchjob.yaml", object: "pytorchjob/resnet", edit: unlabelled, members: 4, suspend: inRunPolicy,
 		operators: []operator{trainingOperator("--gang-scheduler-name=volcano")}, crdsOf: []operator{volcano},
@@ -85,7 +87,9 @@ func TestWorkloads(t *testing.T) {
 			c.StartControllers("job", "statefulset", "garbagecollector", "resourcequota")
 
 			running := c.takeTurns(w)
-			running.loseAPod()
+			if !w.failsOnLoss {
+				running.loseAPod()
+			}
 			c.job(w, "waits").giveUpWaiting()
 			running.delete()
 			c.Eventually("its pods are gone", func() bool { return len(running.live()) == 0 })
