@@ -26,10 +26,10 @@ func (e *Engine) Filter(request FilterRequest) FilterResult {
 		usable = e.dispatcher.Steer(p, request.Nodes)
 	}
 	if len(usable) == 0 {
-		e.dispatcher.Deny(p, request.Nodes)
+		e.dispatcher.NoteRefused(p, request.Nodes)
 		return FilterResult{Reason: e.refusalFor(p)}
 	}
-	e.dispatcher.Pass(p)
+	e.dispatcher.NotePassed(p)
 	return FilterResult{Nodes: usable}
 }
 

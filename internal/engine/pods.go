@@ -62,7 +62,7 @@ func (c *core) reviewExemptionsAfter(p *workload.Pod) {
 		c.reviewExemptions([]*workload.Pod{current})
 	}
 	if p.RequiredNode != "" {
-		c.reviewExemptions(c.workloads.DaemonSets.Pretenders())
+		c.reviewExemptions(c.workloads.DaemonSets.NotExempt())
 	}
 }
 

@@ -80,11 +80,13 @@ func (c *core) reviewGang(a *workload.App) {
 	}
 	// The gang may have ended, and its waiting pods formed the next.
 	if g := a.Gang; g != nil {
-		g.WatchHealth()
+		g.Health().Watch()
 		c.reviewRequest(g.Request)
 	}
 }
 
+// reviewRequest is also where pods are bound: OpenBarrier sends the bindings of
+// those whose bind calls are open.
 func (c *core) reviewRequest(r *workload.Request) {
 	if r.Closed() {
 		return

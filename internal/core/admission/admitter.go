@@ -18,8 +18,6 @@ import (
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/preempt"
 	"github.com/berth/berth/internal/core/workload"
-	"github.com/berth/berth/internal/resources"
-	"github.com/berth/berth/queues"
 )
 
 // Admitter decides which requests get room and quota.
@@ -33,12 +31,8 @@ type Admitter struct {
 	pending             *pendingQueue
 	waiters             map[*workload.Request]*waiter
 	reservers, promised model.ByAge[*waiter]
-	// aside is the quota that the last pass kept for requests in line.
-	aside         map[*queues.Queue]resources.Vector
-	asideFor      map[*queues.Queue][]keptQuota
-	asideInLimits queues.Aside
-	// shown is the quota of the requests that autoscalers are shown.
-	shown map[*queues.Queue]resources.Vector
+	aside               setAside
+	shown               shownDemand
 
 	// roomByShape has an entry, by key, for each shape that has been refused room.
 	roomByShape map[string]*fit.RoomFor
@@ -73,7 +67,7 @@ type waiter struct {
 func New(workloads *workload.Set, evictor *preempt.Evictor) *Admitter {
 	a := &Admitter{
 		Env: workloads.Env, workloads: workloads, evictor: evictor, pending: newPendingQueue(workloads.Clock),
-		waiters: map[*workload.Request]*waiter{}, shown: map[*queues.Queue]resources.Vector{}, roomByShape: map[string]*fit.RoomFor{},
+		waiters: map[*workload.Request]*waiter{}, shown: shownDemand{}, roomByShape: map[string]*fit.RoomFor{},
 	}
 	workloads.Observer, evictor.Ended, evictor.Matured = a, a.evictionEnded, a.VictimsChanged
 	return a
@@ -163,5 +157,5 @@ func (a *Admitter) MayPass(r *workload.Request) bool {
 		return false
 	}
 	r.Choose(nil) // its nodes will decide the model
-	return a.shortageOf(r) == nil
+	return a.aside.shortageOf(r) == nil
 }

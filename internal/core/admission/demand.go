@@ -32,17 +32,20 @@ func (t *turn) showDemand() {
 		if w.show(fits); !fits {
 			return
 		}
-		t.countShown(t.class, w, demand)
+		t.shown.add(t.class, w, demand)
 	}
 }
 
-func (a *Admitter) unshow(c *class, member *waiter) { a.countShown(c, member, c.shown.Negated()) }
+// shownDemand is the quota, in each queue, of the requests that autoscalers are shown.
+type shownDemand map[*queues.Queue]resources.Vector
 
-func (a *Admitter) countShown(c *class, member *waiter, amount resources.Vector) {
+func (d shownDemand) remove(c *class, member *waiter) { d.add(c, member, c.shown.Negated()) }
+
+func (d shownDemand) add(c *class, member *waiter, amount resources.Vector) {
 	c.shown = c.shown.Add(amount)
 	for q := member.App.Queue(); q != nil && !amount.IsZero(); q = q.Parent() {
-		if a.shown[q] = a.shown[q].Add(amount); a.shown[q].IsZero() {
-			delete(a.shown, q)
+		if d[q] = d[q].Add(amount); d[q].IsZero() {
+			delete(d, q)
 		}
 	}
 }

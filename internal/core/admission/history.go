@@ -11,17 +11,17 @@ import (
 // Past usage changes only with time, never within a step. So it cannot upset the
 // order of a pass, and a change in it wakes nobody: it frees no room.
 
-func (a *Admitter) pastShareOf(q *queues.Queue, basis resources.Vector) float64 {
-	return a.workloads.Usage.Share(a.Clock.Now(), usage.Subject{Kind: usage.Queue, Name: q.Path()}, basis)
+func (o ordering) pastShareOf(q *queues.Queue, basis resources.Vector) float64 {
+	return o.Usage.Share(o.Clock.Now(), usage.Subject{Kind: usage.Queue, Name: q.Path()}, basis)
 }
 
 // lightestUserIn finds all requests equal, unless the leaf sorts by history.
-func (a *Admitter) lightestUserIn(leaf *queues.Queue) comparison {
+func (o ordering) lightestUserIn(leaf *queues.Queue) comparison {
 	if leaf == nil || !leaf.SortsByHistory() {
 		return func(_, _ *waiter) int { return 0 }
 	}
 	share := func(w *waiter) float64 {
-		return a.workloads.Usage.Share(a.Clock.Now(), usage.OfUser(w.App.UserName), a.Ledger.Allocatable())
+		return o.Usage.Share(o.Clock.Now(), usage.OfUser(w.App.UserName), o.Ledger.Allocatable())
 	}
 	return func(x, y *waiter) int { return cmp.Compare(share(x), share(y)) }
 }

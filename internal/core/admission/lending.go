@@ -6,12 +6,10 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
-	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/preempt"
 	"github.com/berth/berth/internal/core/workload"
 	"github.com/berth/berth/internal/resources"
-	"github.com/berth/berth/queues"
 )
 
 // A request lends what it keeps from others, until the moment when it could
@@ -21,28 +19,20 @@ import (
 // shortestLoan keeps room from being lent when the lender is about to start.
 const shortestLoan = time.Minute
 
+// lender is a waiter in its dealings with those that use what it keeps.
+type lender struct{ *waiter }
+
+func (w *waiter) asLender() lender { return lender{w} }
+
 // lending is a request's state in recalling its loans.
 type lending struct {
 	nextRecall  time.Time
 	vainRecalls int
 }
 
-// mayBorrow reports whether the request could be evicted whole, and run again.
-// A pod beyond its gang's minimum may become part of that minimum, and a member
-// that does not exist yet may have no controller.
-func (a *Admitter) mayBorrow(r *workload.Request) bool {
-	isWhole := r.IsForming() && r.App.Bound == 0 || r.App.Gang == nil
-	if !isWhole || r.IsAhead() || !r.App.Queue().Lends() || !a.workloads.Controllers.CanRememberMore() {
-		return false
-	}
-	return !slices.ContainsFunc(r.Placeholders, func(ph *workload.Placeholder) bool {
-		return ph.Member == nil || !a.evictor.MayRecall(ph.Member)
-	})
-}
-
 // lendsTo reports whether the waiter would be able to recall a loan to r, and
 // would then be sure to start.
-func (w *waiter) lendsTo(r *workload.Request) bool {
+func (w lender) lendsTo(r *workload.Request) bool {
 	a := w.admitter
 	// Only kube-scheduler knows where a single pod with volumes can run.
 	inDoubt := w.Failures > 0 || w.role == growing || !w.IsGang() && w.Single.HasClaims
@@ -59,91 +49,13 @@ func (w *waiter) lendsTo(r *workload.Request) bool {
 }
 
 // yieldsToGuaranteeOf reports whether r can have the room outright, by preemption.
-func (w *waiter) yieldsToGuaranteeOf(r *workload.Request) bool {
+func (w lender) yieldsToGuaranteeOf(r *workload.Request) bool {
 	leaf := r.App.Queue()
 	return leaf != w.App.Queue() && leaf.MayReclaim(r.Demand(), w.App.Queue()) && !w.App.Queue().WithinGuarantee(w.Demand())
 }
 
-// borrowing returns the view in which the waiter has all the loans that it could get.
-func (w *waiter) borrowing() View {
-	view := w.view()
-	if w.class.key.mayBorrow {
-		view.borrowsFrom = func(owner *waiter) bool { return owner.lendsTo(w.Request) }
-	}
-	return view
-}
-
-func (w *waiter) borrowingFrom(lender *waiter) View {
-	view := w.view()
-	view.borrowsFrom = func(owner *waiter) bool { return owner == lender }
-	return view
-}
-
-// planWithLoan takes a search in the borrowing view, and borrows reserved room
-// only if it must. The lender is nil if the plan needs none.
-func (w *waiter) planWithLoan(search *fit.Search) (plan fit.Plan, lender *waiter) {
-	plan = search.OnFreeRoom()
-	if plan.Missing > 0 || !w.class.key.mayBorrow {
-		return plan, nil
-	}
-	lenders := w.lendersOf(plan)
-	if len(lenders) == 0 {
-		return plan, nil
-	}
-	own := w.search().OnFreeRoom()
-	if own.Missing == 0 || !w.stillMayBorrow() {
-		return own, nil
-	}
-	for _, lender := range lenders {
-		if len(lenders) > 1 {
-			plan = w.borrowingFrom(lender).Search(search.Batches).OnFreeRoom()
-		}
-		if plan.Missing == 0 {
-			return plan, lender
-		}
-	}
-	return own, nil
-}
-
-// lendersOf returns those whose reserved room a plan uses, oldest first.
-func (w *waiter) lendersOf(plan fit.Plan) []*waiter {
-	return slices.DeleteFunc(slices.Clone(w.admitter.reservers), func(owner *waiter) bool {
-		return !slices.ContainsFunc(owner.reserved, func(n *ledger.Node) bool { return !plan.Taken[n].FitsIn(w.view().Room(n)) })
-	})
-}
-
-// stillMayBorrow looks again, as a budget may have come since it joined its class.
-func (w *waiter) stillMayBorrow() bool {
-	may := w.admitter.mayBorrow(w.Request)
-	if !may {
-		w.Touch()
-	}
-	return may
-}
-
-// borrowQuota admits a request that lacks only quota which one lender has set
-// aside, and reports whether it did.
-func (t *turn) borrowQuota() bool {
-	w, shortage := t.waiter, t.refusal.Shortage
-	lender := t.keeperOf(shortage)
-	if shortage.Kind != queues.SetAside || !t.class.key.mayBorrow || lender == nil || !lender.lendsTo(w.Request) {
-		return false
-	}
-	if other := t.check(w.Request, w.Demand(), t.asideWithout(lender)); other != nil {
-		t.refusal.endsWith(other)
-		return false
-	}
-	plan := w.borrowingFrom(lender).Search(w.Wants().Batches).OnFreeRoom()
-	if plan.Missing > 0 || !w.stillMayBorrow() {
-		t.refusal.endsOn(event{kind: anyRoomFreed}, anyLevel)
-		return false
-	}
-	t.grant(plan, lender)
-	return true
-}
-
 // withoutBorrowers answers a question as if the request's loans had been returned.
-func (w *waiter) withoutBorrowers(holds func() bool) bool {
+func (w lender) withoutBorrowers(holds func() bool) bool {
 	tx := w.admitter.Ledger.DryRun()
 	defer tx.Rollback()
 	for _, loan := range w.Loans() {
@@ -154,12 +66,12 @@ func (w *waiter) withoutBorrowers(holds func() bool) bool {
 	return holds()
 }
 
-func (w *waiter) hasQuota() bool { return w.admitter.shortageOf(w.Request) == nil }
+func (w *waiter) hasQuota() bool { return w.admitter.aside.shortageOf(w.Request) == nil }
 
 // lacksOnlyLentQuota is false of a count of applications, which no recall is made for.
 func (t *turn) lacksOnlyLentQuota() bool {
 	w := t.waiter
-	return len(w.Loans()) > 0 && t.refusal.Shortage.Resource != "" && w.withoutBorrowers(w.hasQuota)
+	return len(w.Loans()) > 0 && t.refusal.Shortage.Resource != "" && w.asLender().withoutBorrowers(w.hasQuota)
 }
 
 // waitForLentQuota lets the request keep its nodes, which one that is short of quota gives up.
@@ -177,7 +89,7 @@ func (t *turn) waitForLentQuota() {
 
 // lessLent returns how much of a need has to be free on a node, beside what the
 // request's borrowers will give back.
-func (w *waiter) lessLent(need resources.Vector, n *ledger.Node) resources.Vector {
+func (w lender) lessLent(need resources.Vector, n *ledger.Node) resources.Vector {
 	if lent := w.LentOn(n); !lent.IsZero() {
 		return need.Beyond(lent)
 	}
@@ -186,7 +98,7 @@ func (w *waiter) lessLent(need resources.Vector, n *ledger.Node) resources.Vecto
 
 // couldStart reports whether only its borrowers are in the request's way. The
 // first in line always has the best nodes reserved, so it need look no further.
-func (w *waiter) couldStart() bool {
+func (w lender) couldStart() bool {
 	hasBestNodes := w.role == first && w.look == lookAtGains && !w.Topology().IsSet()
 	if hasBestNodes && w.undrained() > 0 {
 		return false
@@ -207,14 +119,14 @@ func (t *turn) watchLoans() bool {
 // tryRecalling evicts the borrowers that are in the way, once nothing else is.
 func (t *turn) tryRecalling() {
 	w := t.waiter
-	if !t.watchLoans() || !w.mayPreempt() || t.evictor.IsUndecided() || !w.couldStart() {
+	if !t.watchLoans() || !w.mayPreempt() || t.evictor.IsUndecided() || !w.asLender().couldStart() {
 		return
 	}
 	if next := clock.Later(w.nextRecall, w.NoEvictionUntil); !t.Clock.Reached(next) {
 		t.class.wakeBy(next)
 		return
 	}
-	w.forgiveUnrecallable()
+	w.asLender().forgiveUnrecallable()
 	if choice, found := t.evictor.Choose(w.Request, w.search(), preempt.Grounds{Loan: true}, t.awaitedQuota()); found {
 		w.vainRecalls = 0
 		w.preempt(choice)
@@ -227,7 +139,7 @@ func (t *turn) tryRecalling() {
 
 // forgiveUnrecallable ends the loans of work that would no longer survive a
 // recall, or that its owner has since protected.
-func (w *waiter) forgiveUnrecallable() {
+func (w lender) forgiveUnrecallable() {
 	mustStay := func(p *workload.Pod) bool {
 		return !p.IsLeaving() && (!w.admitter.evictor.MayRecall(p) || !w.App.Queue().MayEvictFrom(p.App.Queue()))
 	}

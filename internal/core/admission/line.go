@@ -53,9 +53,9 @@ func (c Class) Requests() iter.Seq[*workload.Request] {
 
 // Order compares the requests of one line as the next pass would. They need not be in line.
 func (a *Admitter) Order(leaf *queues.Queue) func(x, y *workload.Request) int {
-	compare := a.orderIn(leaf)
+	compare := a.ordering().orderIn(leaf)
 	if line := a.pending.lines[leaf]; line != nil {
-		compare = a.standing(line)
+		compare = a.ordering().standing(line)
 	}
 	waiterOf := func(r *workload.Request) *waiter {
 		if w := a.waiters[r]; w != nil {

@@ -114,7 +114,7 @@ func (t *turn) settleOn(before workload.Choice) {
 
 func (t *turn) weigh(choice workload.Choice) trial {
 	t.putUnder(choice)
-	tried := trial{choice: choice, shortage: t.shortageOf(t.waiter.Request)}
+	tried := trial{choice: choice, shortage: t.aside.shortageOf(t.waiter.Request)}
 	switch fits := t.fitsCluster(); {
 	case tried.shortage != nil && tried.shortage.Never:
 		tried.prospect = overEveryLimit
@@ -266,7 +266,9 @@ func (v View) compareOffers(a, b ledger.Offer) int {
 // now, as they would be with the nodes empty, and with the queue empty too.
 func (v View) mixes(options []workload.Option) [3]workload.Choice {
 	r, a := v.request, v.admitter
-	hasQuota := func(byModel resources.Vector) bool { return a.modelShortage(r, byModel.Beyond(r.Charged())) == nil }
+	hasQuota := func(byModel resources.Vector) bool {
+		return a.aside.modelShortage(r, byModel.Beyond(r.Charged())) == nil
+	}
 	couldHaveQuota := func(byModel resources.Vector) bool {
 		shortage := r.App.Account.Check(byModel, nil)
 		return shortage == nil || !shortage.Never
@@ -307,25 +309,13 @@ func (v View) mix(options []workload.Option, roomOn func(*ledger.Node) resources
 	return mix
 }
 
-// modelShortage checks only the bounds that name a model.
-func (a *Admitter) modelShortage(r *workload.Request, demand resources.Vector) *queues.Shortage {
-	byModel := demand.ByModel()
-	if byModel.IsZero() {
-		return nil
-	}
-	if shortage := a.check(r, byModel, a.aside); shortage != nil && shortage.Resource != "" {
-		return shortage
-	}
-	return nil
-}
-
 // MayTake reports whether a placeholder may go to a node as far as models go:
 // its group stays on one, and its queue has the quota of the node's.
 func (v View) MayTake(ph *workload.Placeholder, n *ledger.Node) bool {
 	if v.admitter.Ledger.Models() == nil {
 		return true
 	}
-	return ph.MayMoveTo(n) && v.admitter.modelShortage(v.request, ph.SizeOn(n.Model()).Beyond(ph.Charged())) == nil
+	return ph.MayMoveTo(n) && v.admitter.aside.modelShortage(v.request, ph.SizeOn(n.Model()).Beyond(ph.Charged())) == nil
 }
 
 // KeepToOneModel cuts the nodes that have room for a single pod down to the best

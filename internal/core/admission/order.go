@@ -23,6 +23,11 @@ type order struct {
 
 type comparison func(x, y *waiter) int
 
+// ordering makes the comparisons that the sort policies call for.
+type ordering struct{ *workload.Set }
+
+func (a *Admitter) ordering() ordering { return ordering{a.workloads} }
+
 func heapOf(classes []*class, compare comparison) *minheap.Heap[*class] {
 	return minheap.New(func(a, b *class) bool { return cmp.Or(compare(a.head(), b.head()), bySerial(a, b)) < 0 }, classes)
 }
@@ -62,14 +67,14 @@ func (p *pass) noteWaiting(o *order, c *class) {
 	for o.Len() > 0 {
 		rest = append(rest, o.Pop())
 	}
-	o.Heap, o.bySize = heapOf(rest, p.smallestFirst(o.line.leaf)), true
+	o.Heap, o.bySize = heapOf(rest, p.ordering().smallestFirst(o.line.leaf)), true
 }
 
 // orderIn compares two requests of one line, leaving size aside.
-func (a *Admitter) orderIn(leaf *queues.Queue) comparison {
+func (o ordering) orderIn(leaf *queues.Queue) comparison {
 	byPriority, fairly := leaf == nil || leaf.SortsByPriority(), leaf != nil && leaf.SortsFairly()
-	byUser := a.lightestUserIn(leaf)
-	usage := func(w *waiter) float64 { return w.App.Account.Used().ShareOf(a.Ledger.Allocatable()) }
+	byUser := o.lightestUserIn(leaf)
+	usage := func(w *waiter) float64 { return w.App.Account.Used().ShareOf(o.Ledger.Allocatable()) }
 	return func(x, y *waiter) int {
 		switch {
 		case byPriority && x.Priority != y.Priority:
@@ -84,9 +89,9 @@ func (a *Admitter) orderIn(leaf *queues.Queue) comparison {
 }
 
 // smallestFirst goes by the largest share of any resource of the cluster that a request needs.
-func (a *Admitter) smallestFirst(leaf *queues.Queue) comparison {
-	byUser := a.lightestUserIn(leaf)
-	size := func(w *waiter) float64 { return w.Demand().ShareOf(a.Ledger.Allocatable()) }
+func (o ordering) smallestFirst(leaf *queues.Queue) comparison {
+	byUser := o.lightestUserIn(leaf)
+	size := func(w *waiter) float64 { return w.Demand().ShareOf(o.Ledger.Allocatable()) }
 	return func(x, y *waiter) int {
 		if leaf.SortsByPriority() && x.Priority != y.Priority {
 			return cmp.Compare(y.Priority, x.Priority)
@@ -96,12 +101,12 @@ func (a *Admitter) smallestFirst(leaf *queues.Queue) comparison {
 }
 
 // standing compares two requests as the next pass would try them, if none could start.
-func (a *Admitter) standing(l *line) comparison {
-	compare := a.orderIn(l.leaf)
+func (o ordering) standing(l *line) comparison {
+	compare := o.orderIn(l.leaf)
 	if !l.sortsBySize() {
 		return compare
 	}
-	oldest, bySize := slices.MinFunc(l.byAge, compare), a.smallestFirst(l.leaf)
+	oldest, bySize := slices.MinFunc(l.byAge, compare), o.smallestFirst(l.leaf)
 	return func(x, y *waiter) int { return cmp.Or(model.TrueFirst(x == oldest, y == oldest), bySize(x, y)) }
 }
 

@@ -43,7 +43,7 @@ func (w *waiter) lane() lane { return lane{w.App.Queue(), w.modelsKey()} }
 func (a *Admitter) Pass() {
 	p := &pass{Admitter: a, freed: a.freed, gangAhead: map[lane]bool{}}
 	a.passes++
-	a.freed, a.aside, a.asideFor, a.asideInLimits = nil, nil, nil, queues.Aside{}
+	a.freed, a.aside = nil, setAside{}
 	orders, leaves := p.sortIntoLines(a.pending.takeAwake())
 	for ahead := orders[nil]; ahead != nil && ahead.Len() > 0; {
 		p.tryFirst(ahead)
@@ -59,7 +59,7 @@ func (p *pass) sortIntoLines(classes []*class) (orders map[*queues.Queue]*order,
 	for _, c := range classes {
 		leaf := c.line.leaf
 		if orders[leaf] == nil {
-			orders[leaf], leaves = &order{Heap: heapOf(nil, p.orderIn(leaf)), line: c.line}, append(leaves, leaf)
+			orders[leaf], leaves = &order{Heap: heapOf(nil, p.ordering().orderIn(leaf)), line: c.line}, append(leaves, leaf)
 		}
 		p.enter(orders[leaf], c)
 	}
@@ -71,13 +71,13 @@ func (p *pass) sortIntoLines(classes []*class) (orders map[*queues.Queue]*order,
 
 func (p *pass) enter(o *order, c *class) {
 	c.awake, c.inPass, p.classes = true, p.passes, append(p.classes, c)
-	p.unshow(c, c.head()) // what is shown goes by queue order too
+	p.shown.remove(c, c.head()) // what is shown goes by queue order too
 	o.Push(c)
 }
 
 func (p *pass) walkQueues(orders map[*queues.Queue]*order, leaves []*queues.Queue) {
 	turns := queues.NewTurns(p.Ledger.Allocatable())
-	turns.PastShare = p.pastShareOf
+	turns.PastShare = p.ordering().pastShareOf
 	offer := func(leaf *queues.Queue) {
 		head := orders[leaf].Peek().head()
 		turns.Set(leaf, head.Priority, uint64(head.Age))
@@ -99,7 +99,7 @@ func (p *pass) tryFirst(order *order) {
 	class := order.Pop()
 	t := &turn{pass: p, class: class, passesBySize: order.bySize}
 	if left := t.take(); !left {
-		class.awake, class.speaker, class.refusedAt = false, t.waiter, p.passes
+		class.awake, class.lastTried, class.refusedAt = false, t.waiter, p.passes
 		class.refuse(t.refusal)
 		p.keep(class, t.keeps)
 		p.noteWaiting(order, class)
@@ -117,7 +117,7 @@ func (p *pass) keep(c *class, now keeps) {
 
 func (p *pass) noteKeepers() {
 	for _, w := range slices.Clone(p.reservers) {
-		if w.class == nil || w.class.speaker != w {
+		if w.class == nil || w.class.lastTried != w {
 			w.dropProtection() // an older request now heads its class
 		}
 	}

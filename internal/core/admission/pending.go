@@ -87,8 +87,8 @@ type class struct {
 	waiters model.ByAge[*waiter]
 
 	refusal Refusal
-	// speaker is the request that was refused for all, in the pass refusedAt.
-	speaker   *waiter
+	// lastTried is the request that was refused for all, in the pass refusedAt.
+	lastTried *waiter
 	refusedAt uint64
 	keeps     keeps
 	// inPass is the last pass that it took part in.
@@ -172,7 +172,7 @@ func (w *waiter) dequeue() {
 	if class == nil {
 		return
 	}
-	spoke := class.head() == w || class.speaker == w
+	spoke := class.head() == w || class.lastTried == w
 	class.waiters.Remove(w)
 	class.line.byAge.Remove(w)
 	w.class, w.InLine = nil, false
@@ -180,7 +180,7 @@ func (w *waiter) dequeue() {
 		if ceiling := w.App.Account.Ceiling(); ceiling != nil && !class.shown.IsZero() {
 			class.pending.wakeSoonOn(event{kind: quotaChanged, queue: ceiling}) // others may be shown in its place
 		}
-		w.admitter.unshow(class, w)
+		w.admitter.shown.remove(class, w)
 		class.drop()
 	} else if spoke {
 		// Its next request is younger, so an older one that sleeps may have the right to what it kept.

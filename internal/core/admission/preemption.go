@@ -60,7 +60,7 @@ func (t *turn) tryPreempting() {
 	t.searches++
 	w.searched, w.nextSearch = state, t.Clock.In(clock.BackOff(firstSearchGap, w.vainSearches, longestSearchGap))
 	w.vainSearches++
-	w.forgiveUnrecallable()
+	w.asLender().forgiveUnrecallable()
 	grounds.Loan = len(w.Loans()) > 0
 	if choice, found := t.evictor.Choose(w.Request, w.search(), grounds, t.awaitedQuota()); found {
 		w.overrule(choice.Plan)

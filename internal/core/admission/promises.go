@@ -5,7 +5,6 @@ import (
 
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/workload"
-	"github.com/berth/berth/internal/resources"
 )
 
 // KeepPromisesOn takes back room that went to another request between an
@@ -20,18 +19,8 @@ func (a *Admitter) KeepPromisesOn(n *ledger.Node) {
 			continue
 		}
 		unpromised, size := r.Unpromised(n), ph.Booking().Room
-		if owesRoom := !unpromised.Equal(n.Free()); owesRoom && !size.FitsIn(unpromised.Add(size).Add(a.goingOn(n))) {
+		if owesRoom := !unpromised.Equal(n.Free()); owesRoom && !size.FitsIn(unpromised.Add(size).Add(n.Going(a.Clock.Now()))) {
 			r.Withdraw("kube-scheduler has freed the room on node " + n.Name + " for another pod")
 		}
 	}
-}
-
-// goingOn returns the room of the pods that are still expected to leave a node.
-func (a *Admitter) goingOn(n *ledger.Node) (going resources.Vector) {
-	for entry := range n.Entries(ledger.Running, ledger.Pinned, ledger.Dismissed) {
-		if entry.IsGoing(a.Clock.Now()) {
-			going = going.Add(entry.Room())
-		}
-	}
-	return going
 }

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -129,10 +128,10 @@ func (w *waiter) claimQuota(shortage *queues.Shortage) {
 // setQuotaAside goes on once the request has its quota and waits for room, or
 // it would lose each in turn while it waited for the other.
 func (t *turn) setQuotaAside() {
-	w, a := t.waiter, t.Admitter
+	w := t.waiter
 	for _, limit := range w.shortOf {
 		w.beginPatience()
-		if kept := a.asideInLimits.Keep(limit, w.App.Account, w.claim()); kept {
+		if kept := t.aside.inLimits.Keep(limit, w.App.Account, w.claim()); kept {
 			t.keeps.quota = true
 		}
 	}
@@ -140,44 +139,11 @@ func (t *turn) setQuotaAside() {
 		return
 	}
 	w.beginPatience()
-	if a.aside == nil {
-		a.aside, a.asideFor = map[*queues.Queue]resources.Vector{}, map[*queues.Queue][]keptQuota{}
-	}
 	for q := w.App.Queue(); q != nil && w.shortIn.Contains(q); q = q.Parent() {
-		if kept := queues.KeepFirst(a.aside[q], w.claim()); !kept.Equal(a.aside[q]) {
-			a.asideFor[q] = append(a.asideFor[q], keptQuota{w, kept.Sub(a.aside[q])})
-			a.aside[q], t.keeps.quota = kept, true
+		if kept := t.aside.keep(q, w); kept {
+			t.keeps.quota = true
 		}
 	}
-}
-
-// keptQuota is one request's part of what is set aside in a queue.
-type keptQuota struct {
-	waiter *waiter
-	amount resources.Vector
-}
-
-// keeperOf returns the request for which the quota that is short is set aside, or nil.
-func (a *Admitter) keeperOf(shortage *queues.Shortage) *waiter {
-	for _, kept := range a.asideFor[shortage.Queue] {
-		if kept.amount.Get(shortage.Resource) > 0 {
-			return kept.waiter
-		}
-	}
-	return nil
-}
-
-// asideWithout returns what is set aside for all but one request.
-func (a *Admitter) asideWithout(w *waiter) map[*queues.Queue]resources.Vector {
-	others := map[*queues.Queue]resources.Vector{}
-	for q, parts := range a.asideFor {
-		for _, kept := range parts {
-			if kept.waiter != w {
-				others[q] = others[q].Add(kept.amount)
-			}
-		}
-	}
-	return others
 }
 
 // claim returns the quota to set aside. A request that has lacked only a model's
@@ -201,25 +167,4 @@ func (p *pass) needsStuckQuota(w *waiter) bool {
 		}
 	}
 	return len(p.stuck) > 0 && !w.App.Account.FitsBeside(p.stuck, w.Demand())
-}
-
-// shortageOf names a model if one is short: quota that frees there frees under the plain resource too.
-func (a *Admitter) shortageOf(r *workload.Request) *queues.Shortage {
-	demand := r.Demand()
-	shortage := a.check(r, demand, a.aside)
-	if shortage == nil || shortage.Never || r.Choice() == nil {
-		return shortage
-	}
-	return cmp.Or(a.modelShortage(r, demand), shortage)
-}
-
-// check counts what is set aside as taken. None is kept
-// from the pod of an owner that runs by itself: it may be the owner's quota that
-// is awaited, and the owner cannot end until its pods have run.
-func (a *Admitter) check(r *workload.Request, demand resources.Vector, aside map[*queues.Queue]resources.Vector) *queues.Shortage {
-	account := r.App.Account
-	if r.HasOwnerPod() && r.App.Bound == 1 {
-		return account.Check(demand, nil)
-	}
-	return cmp.Or(account.Check(demand, aside), a.asideInLimits.Check(account, demand))
 }

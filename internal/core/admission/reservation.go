@@ -84,7 +84,7 @@ func byName(a, b *ledger.Node) int { return cmp.Compare(a.Name, b.Name) }
 func (w *waiter) latestStartOf(plan fit.Plan) time.Time {
 	var latest time.Time
 	for n, need := range plan.Taken {
-		if need = w.lessLent(need, n); need.FitsIn(n.Free()) {
+		if need = w.asLender().lessLent(need, n); need.FitsIn(n.Free()) {
 			continue
 		}
 		at := n.FreeBy(need, w.admitter.Clock.Now())
@@ -143,7 +143,7 @@ func (w *waiter) isDraining() bool {
 func (w *waiter) undrained() float64 {
 	var lack resources.Vector
 	for _, n := range w.reserved {
-		lack = lack.Add(w.lessLent(n.Reservation().Room(), n).Beyond(n.Free()))
+		lack = lack.Add(w.asLender().lessLent(n.Reservation().Room(), n).Beyond(n.Free()))
 	}
 	return lack.ShareOf(w.admitter.Ledger.Allocatable())
 }

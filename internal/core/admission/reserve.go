@@ -225,7 +225,7 @@ func (s soonSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources.Vector
 		return gang.Cost{}, false
 	}
 	novelty := fit.Penalty(!view.Reserves(n)) + fit.Penalty(taken.IsZero())
-	lack := s.waiter.lessLent(need, n)
+	lack := s.waiter.asLender().lessLent(need, n)
 	if lack.FitsIn(n.Free()) {
 		return gang.Cost{fit.Penalty(view.Avoids(n)), 0, 0, novelty}, true
 	}

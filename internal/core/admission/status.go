@@ -37,7 +37,7 @@ func (v View) Head() *workload.Request { return v.admitter.waiters[v.request].cl
 // Position returns the place of a request in its line, from 1, and the line's length.
 func (v View) Position() (position, length int) {
 	w := v.admitter.waiters[v.request]
-	compare := v.admitter.standing(w.class.line)
+	compare := v.admitter.ordering().standing(w.class.line)
 	for class := range w.class.line.classes {
 		ahead, _ := slices.BinarySearchFunc(class.waiters, w, compare)
 		position, length = position+ahead, length+len(class.waiters)
@@ -54,7 +54,7 @@ func (v View) Reserved() []*ledger.Node {
 }
 
 // SetAside returns the quota that is kept in a queue for a request in line.
-func (a *Admitter) SetAside(q *queues.Queue) resources.Vector { return a.aside[q] }
+func (a *Admitter) SetAside(q *queues.Queue) resources.Vector { return a.aside.inQueues[q] }
 
 // AnyGangReserves reports whether any gang waits for nodes to drain.
 func (a *Admitter) AnyGangReserves() bool {

@@ -25,7 +25,7 @@ type TryOut struct {
 func (t TryOut) Starts() bool { return t.Shortage == nil && t.Plan.Missing == 0 && len(t.Victims) == 0 }
 
 func (w *waiter) tryFreeRoom() TryOut {
-	return TryOut{Shortage: w.admitter.shortageOf(w.Request), Plan: w.search().OnFreeRoom()}
+	return TryOut{Shortage: w.admitter.aside.shortageOf(w.Request), Plan: w.search().OnFreeRoom()}
 }
 
 // TryOut changes nothing but the request's choice of models. It leaves loans out.

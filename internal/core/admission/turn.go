@@ -56,17 +56,17 @@ func (t *turn) goWithoutQuota() (left bool) {
 // checkQuota also picks the request that speaks for the class, unless the turn has one.
 func (t *turn) checkQuota() {
 	if t.waiter != nil {
-		t.refusal.Shortage = t.shortageOf(t.waiter.Request)
+		t.refusal.Shortage = t.aside.shortageOf(t.waiter.Request)
 		return
 	}
 	waiters := t.class.waiters
 	t.waiter = waiters[0]
-	shortage := t.shortageOf(t.waiter.Request)
+	shortage := t.aside.shortageOf(t.waiter.Request)
 	if shortage != nil && shortage.Resource == "" {
 		// A count of applications does not hold back one that already runs.
 		if i := slices.IndexFunc(waiters, func(w *waiter) bool { return !w.App.Account.Used().IsZero() }); i > 0 {
 			t.waiter = waiters[i]
-			shortage = t.shortageOf(t.waiter.Request)
+			shortage = t.aside.shortageOf(t.waiter.Request)
 		}
 	}
 	t.refusal.Shortage = shortage
@@ -82,7 +82,7 @@ func (t *turn) checkRoom() (left bool) {
 	if search == nil {
 		return false
 	}
-	switch plan, lender := w.planWithLoan(search); {
+	switch plan, lender := w.asBorrower().planWithLoan(search); {
 	case plan.Missing > 0:
 		t.class.packingFailed = true
 		if w.takesRoomPiecemeal() && len(plan.Taken) > 0 {
@@ -120,7 +120,7 @@ func (t *turn) worthSearching() *fit.Search {
 		t.class.packingFailed = false
 		return nil
 	}
-	view := w.borrowing()
+	view := w.asBorrower().borrowing()
 	search := view.Search(w.Wants().Batches)
 	if !t.class.packingFailed {
 		return search
@@ -138,7 +138,7 @@ func (t *turn) worthSearching() *fit.Search {
 // shortBatch returns a batch for which too few pods fit, as far as is known.
 func (t *turn) shortBatch() (fit.Batch, bool) {
 	for _, b := range t.waiter.Wants().Batches {
-		if room := t.roomByShape[b.Shape.Key()]; room != nil && !room.Holds(t.waiter.borrowing(), b.Count) {
+		if room := t.roomByShape[b.Shape.Key()]; room != nil && !room.Holds(t.waiter.asBorrower().borrowing(), b.Count) {
 			return b, true
 		}
 	}

@@ -50,7 +50,7 @@ func (v View) Room(n *ledger.Node) resources.Vector {
 	case owner.IsEvicting(): // it has chosen which borrowers go
 		return free.Sub(reserved.Room())
 	}
-	return free.Sub(owner.lessLent(reserved.Room(), n))
+	return free.Sub(owner.asLender().lessLent(reserved.Room(), n))
 }
 
 // mayUseRoomOf has every reason for which a reservation lets another request in.
@@ -77,7 +77,7 @@ func (v View) borrows(owner *waiter) bool {
 // its reservation, once the pods that are leaving have gone.
 func (v View) leavesEnoughOn(n *ledger.Node) bool {
 	reserved := n.Reservation()
-	return reserved != nil && reserved.Room().Add(v.request.Single.Size).FitsIn(n.Free().Add(v.admitter.goingOn(n)))
+	return reserved != nil && reserved.Room().Add(v.request.Single.Size).FitsIn(n.Free().Add(n.Going(v.admitter.Clock.Now())))
 }
 
 // endsBefore is the test for backfill.
@@ -106,7 +106,7 @@ func (v View) AwaitsVictims() bool {
 	if !n.Exists() {
 		return false
 	}
-	going := v.admitter.goingOn(n)
+	going := n.Going(v.admitter.Clock.Now())
 	return !going.IsZero() && v.request.Single.Size.FitsIn(v.Room(n).Add(going))
 }
 

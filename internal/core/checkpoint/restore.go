@@ -138,7 +138,7 @@ func (c *Checkpoint) resume(g *workload.Gang, finished []*model.Pod) {
 	}
 	c.reopenPlaceholders(g, cmp.Or(g.Deadline, likelyDeadline))
 	if since := g.Progress.DegradedSince; !since.IsZero() {
-		g.RestoreDegradation(since)
+		g.Health().RestoreDegradation(since)
 	}
 	if !g.Progress.Filled {
 		g.Pad()

@@ -94,7 +94,7 @@ func Revise(g *workload.Gang) {
 			next.Filled = false
 		}
 	}
-	if since := g.DegradedSinceToStore(); !since.IsZero() {
+	if since := g.Health().DegradedSinceToStore(); !since.IsZero() {
 		next.DegradedSince = stored(since)
 	}
 	if !next.Filled {

@@ -49,7 +49,7 @@ func (d *Dispatcher) Arrive(p *workload.Pod, call BindRequest) (refusal string, 
 	case p.IsBinding():
 	case p.RequiredNode == "":
 		if refusal, arrived = d.takeRoom(p, n); !arrived {
-			Refuse(p)
+			awaitWake(p)
 			return refusal, false
 		}
 	case n.Name == p.RequiredNode && hasRoomForRequired(p, n):

@@ -23,7 +23,7 @@ type Dispatcher struct {
 	cache     *podcache.Cache
 	admitter  *admission.Admitter
 
-	frontier frontier
+	queueProgress queueProgress
 	// nominees are the pods for which Berth has nominated a node.
 	nominees model.ByAge[*workload.Pod]
 	wakes    uint64

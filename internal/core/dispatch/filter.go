@@ -55,7 +55,7 @@ func (d *Dispatcher) TrustOffer(record *model.Pod, offered []string) {
 func (d *Dispatcher) NoteAttempt(p *workload.Pod) {
 	wasBlocked := p.IsBlocked()
 	if p.Asked = true; !p.Dequeued {
-		p.Dequeued, d.frontier = true, frontier{d.Clock.Now(), p.QueuedAt}
+		p.Dequeued, d.queueProgress = true, queueProgress{d.Clock.Now(), p.QueuedAt}
 	}
 	r := p.Request()
 	if r == nil {
@@ -92,7 +92,7 @@ func (d *Dispatcher) PassThrough(p *workload.Pod, offered []string) (usable []st
 		r.Withdraw("")
 		fallthrough
 	case len(usable) == 0:
-		Refuse(p)
+		awaitWake(p)
 	case !r.IsTentative():
 		ph.ChargeOn(onModel)
 		r.BeginRound()
@@ -122,20 +122,20 @@ func (d *Dispatcher) Steer(p *workload.Pod, offered []string) (usable []string) 
 	return usable
 }
 
-// Pass records that filter has given the pod nodes.
-func (d *Dispatcher) Pass(p *workload.Pod) {
+// NotePassed records that filter has given the pod nodes.
+func (d *Dispatcher) NotePassed(p *workload.Pod) {
 	p.Refused, p.Missed, p.Denied, p.Vacated, p.PassedAt = false, nil, nil, nil, d.Clock.Now()
 	p.Advance(workload.Filtered)
 }
 
-// Deny records that filter has given the pod none of the offered nodes.
-func (d *Dispatcher) Deny(p *workload.Pod, offered []string) {
+// NoteRefused records that filter has given the pod none of the offered nodes.
+func (d *Dispatcher) NoteRefused(p *workload.Pod, offered []string) {
 	p.Denied, p.Vacated = slices.Clone(offered[:min(len(offered), deniedKept)]), d.vacatedFor(p, offered)
-	Refuse(p)
+	awaitWake(p)
 }
 
-// Refuse notes that kube-scheduler will set the pod aside until it is woken.
-func Refuse(p *workload.Pod) {
+// awaitWake notes that kube-scheduler will set the pod aside until it is woken.
+func awaitWake(p *workload.Pod) {
 	ph, isNews := p.Placeholder, !p.Refused
 	p.Refused = true
 	if ph != nil && (ph.IsHeld() || isNews && !ph.Request.IsGang()) {

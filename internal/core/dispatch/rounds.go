@@ -15,9 +15,9 @@ const (
 	stallStep = 2 * time.Second
 )
 
-// frontier is how far kube-scheduler has come through its queue: when it last
+// queueProgress is how far kube-scheduler has come through its queue: when it last
 // tried a pod for the first time, and since when that pod had been in the queue.
-type frontier struct{ at, queuedAt time.Time }
+type queueProgress struct{ at, queuedAt time.Time }
 
 // WatchRound fails a round that has made no progress for too long.
 func (d *Dispatcher) WatchRound(r *workload.Request) {
@@ -82,9 +82,9 @@ func (d *Dispatcher) roundDeadline(r *workload.Request) time.Time {
 		return time.Time{}
 	case !hurried:
 		return r.ProgressAt.Add(BarrierLimit)
-	case d.frontier.queuedAt.Before(lastQueued.Add(time.Second)):
+	case d.queueProgress.queuedAt.Before(lastQueued.Add(time.Second)):
 		// kube-scheduler is still busy with pods that came before the member.
-		return clock.Later(r.ProgressAt, d.frontier.at).Add(stall)
+		return clock.Later(r.ProgressAt, d.queueProgress.at).Add(stall)
 	default:
 		return r.ProgressAt.Add(stall)
 	}

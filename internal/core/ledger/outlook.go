@@ -62,3 +62,13 @@ func (n *Node) FreeBy(need resources.Vector, now time.Time) time.Time {
 	}
 	return time.Time{}
 }
+
+// Going returns the room of the pods that are on their way out, and still expected to go.
+func (n *Node) Going(now time.Time) (room resources.Vector) {
+	for e := range n.Entries(Running, Pinned, Dismissed) {
+		if e.IsGoing(now) {
+			room = room.Add(e.Room())
+		}
+	}
+	return room
+}

@@ -15,7 +15,7 @@ const sparedFor = 2 * time.Minute
 // rule of preemption applies. The Eviction API still honours disruption budgets.
 func (e *Evictor) EvictIfDegraded(a *workload.App) {
 	g := a.Gang
-	if g == nil || g.Evicted || !e.Clock.Overdue(g.EvictsAt()) || a.HasBindingsInFlight() {
+	if g == nil || g.Evicted || !e.Clock.Overdue(g.Health().EvictsAt()) || a.HasBindingsInFlight() {
 		return
 	}
 	v := &Victim{requests: []*workload.Request{g.Request}}

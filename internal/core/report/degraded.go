@@ -12,7 +12,7 @@ import (
 func (r *Reporter) degradedReason(g *workload.Gang) string {
 	a, found := g.App, g.Degradation
 	if found.Missing == 0 {
-		return fmt.Sprintf("gang %s is degraded: member %s has not been ready for %s", a.Name, found.Unready.Name, g.ReadyTimeout())
+		return fmt.Sprintf("gang %s is degraded: member %s has not been ready for %s", a.Name, found.Unready.Name, g.Health().ReadyTimeout())
 	}
 	members := 0
 	for _, group := range g.Groups {

@@ -114,7 +114,7 @@ func (r *Reporter) viewGang(g *workload.Gang) GangView {
 		view.Deadline = g.Deadline
 	}
 	if g.IsDegraded() && !g.Evicted {
-		view.Reason, view.Deadline = r.degradedReason(g), g.EvictsAt()
+		view.Reason, view.Deadline = r.degradedReason(g), g.Health().EvictsAt()
 	}
 	members, bound := map[*workload.Group]int{}, map[*workload.Group]int{}
 	for _, p := range a.Pods {

@@ -19,8 +19,8 @@ import (
 type DaemonSets struct {
 	set        *Set
 	namespaces map[types.UID]string
-	// pretenders name a DaemonSet, and are not exempt.
-	pretenders model.ByAge[*Pod]
+	// notExempt name a DaemonSet, and are not exempt.
+	notExempt model.ByAge[*Pod]
 }
 
 // Set records that a DaemonSet exists, and returns the pods that may be exempt now.
@@ -30,7 +30,7 @@ func (d *DaemonSets) Set(namespace string, uid types.UID) []*Pod {
 		return nil
 	}
 	d.namespaces[uid] = namespace
-	return d.Pretenders()
+	return d.NotExempt()
 }
 
 // Delete records that a DaemonSet is gone, and returns the pods that named it.
@@ -45,15 +45,15 @@ func (d *DaemonSets) Delete(uid types.UID) []*Pod {
 	return orphans
 }
 
-// Pretenders returns the pods that name a DaemonSet, and are not exempt.
-func (d *DaemonSets) Pretenders() []*Pod { return slices.Clone(d.pretenders) }
+// NotExempt returns the pods that name a DaemonSet, and are not exempt.
+func (d *DaemonSets) NotExempt() []*Pod { return slices.Clone(d.notExempt) }
 
 // Misjudges reports whether a pod has gained or lost its exemption since it was added.
 func (d *DaemonSets) Misjudges(p *Pod) bool { return d.exemptNode(p) != p.RequiredNode }
 
 func (d *DaemonSets) admit(p *Pod) {
 	if p.RequiredNode = d.exemptNode(p); p.RequiredNode != p.DaemonNode {
-		d.pretenders.Add(p)
+		d.notExempt.Add(p)
 	}
 }
 

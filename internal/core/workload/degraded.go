@@ -28,16 +28,22 @@ type shortfall struct {
 	lost, added int
 }
 
+// Health is a started gang, as far as lost and unready members are concerned.
+type Health struct{ *Gang }
+
+// Health returns that side of the gang.
+func (g *Gang) Health() Health { return Health{g} }
+
 // IsDegraded reports whether the gang runs, and cannot do its work.
 func (g *Gang) IsDegraded() bool { return !g.Degradation.Since.IsZero() }
 
 // ReadyTimeout returns how long a member may go without being ready.
-func (g *Gang) ReadyTimeout() time.Duration {
+func (g Health) ReadyTimeout() time.Duration {
 	return cmp.Or(g.Policy.ReadyTimeout, defaultReadyTimeout)
 }
 
 // EvictsAt returns when the rest of a degraded gang is evicted, or zero if never.
-func (g *Gang) EvictsAt() time.Time {
+func (g Health) EvictsAt() time.Time {
 	if !g.IsDegraded() || g.Policy.DegradedTimeout == 0 {
 		return time.Time{}
 	}
@@ -47,7 +53,7 @@ func (g *Gang) EvictsAt() time.Time {
 // welcomeReplacements puts first in line the replacements that come after their
 // room has been given up. Each gets that once: one that had room and could not
 // use it would otherwise hold it again and again.
-func (g *Gang) welcomeReplacements(group *Group) {
+func (g Health) welcomeReplacements(group *Group) {
 	short := max(0, group.ShortBy())
 	for _, p := range group.Unpaired {
 		awaited := min(group.lost, short) > 0 && !g.Evicted
@@ -69,8 +75,8 @@ func (ph *Placeholder) keepsPlaceInLine() bool {
 	return ph.IsVacancy() && ph.IsWanted() && ph.Member != nil && !ph.Member.IsBlocked() && !ph.Request.App.Gang.IsCompleting()
 }
 
-// WatchHealth finds whether a gang is degraded. Its members must have been paired.
-func (g *Gang) WatchHealth() {
+// Watch finds whether a gang is degraded. Its members must have been paired.
+func (g Health) Watch() {
 	var found Degradation
 	if g.HasStarted() && !g.Evicted && g.App.running > 0 {
 		found.Missing, found.Unready = g.missingMembers(), g.unreadyMember()
@@ -84,7 +90,7 @@ func (g *Gang) WatchHealth() {
 	g.Request.ReviewBy(g.EvictsAt())
 }
 
-func (g *Gang) missingMembers() (missing int) {
+func (g Health) missingMembers() (missing int) {
 	vacancies := map[*Group]int{}
 	for _, ph := range g.Request.Placeholders {
 		if ph.IsVacancy() {
@@ -98,7 +104,7 @@ func (g *Gang) missingMembers() (missing int) {
 	return missing
 }
 
-func (g *Gang) unreadyMember() *Pod {
+func (g Health) unreadyMember() *Pod {
 	var overdue map[*Group]int
 	for _, p := range g.App.Pods {
 		due := p.readyBy()
@@ -124,7 +130,7 @@ func (p *Pod) readyBy() time.Time {
 	if p.Group == nil || !p.IsRunning() || p.UnreadySince.IsZero() {
 		return time.Time{}
 	}
-	return p.UnreadySince.Add(p.App.Gang.ReadyTimeout())
+	return p.UnreadySince.Add(p.App.Gang.Health().ReadyTimeout())
 }
 
 // noteReadiness spares a large gang a review for each member that starts.
@@ -140,7 +146,7 @@ func (p *Pod) noteReadiness(wasUnreadySince time.Time) {
 }
 
 // DegradedSinceToStore returns zero while a restart could tell all that matters from the pods.
-func (g *Gang) DegradedSinceToStore() time.Time {
+func (g Health) DegradedSinceToStore() time.Time {
 	hasShortfall := slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.lost+group.added > 0 })
 	if !hasShortfall && g.Policy.DegradedTimeout == 0 {
 		return time.Time{}
@@ -149,7 +155,7 @@ func (g *Gang) DegradedSinceToStore() time.Time {
 }
 
 // RestoreDegradation takes all the members that the gang lacks as lost.
-func (g *Gang) RestoreDegradation(since time.Time) {
+func (g Health) RestoreDegradation(since time.Time) {
 	g.Degradation.Since = since
 	for _, group := range g.Groups {
 		group.lost = group.Min // The next census brings it down.

@@ -29,7 +29,7 @@ func (g *Gang) PairMembers() {
 			p.pair(group.takeVacant(p))
 		}
 		if g.HasStarted() {
-			g.welcomeReplacements(group)
+			g.Health().welcomeReplacements(group)
 		}
 		group.Unpaired = nil
 	}
