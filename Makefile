@@ -2,7 +2,8 @@
 
 PKG ?= ./...
 RUN ?= .
-TEST = go test -race -p 1 -timeout 90m -run '$(RUN)'
+# make verify runs go vet.
+TEST = go test -vet off -race -p 1 -timeout 90m -run '$(RUN)'
 
 # The image's compiler settings. Whatever runs without the race detector uses
 # them too, so that CI compiles the libraries twice, and not three times.

@@ -49,7 +49,7 @@ queue,root.ml,1,0.500000,48.000000,34.624681,6.000000,96.000000,69.249362,12.000
 
 func TestUsageKeepsNamesAsText(t *testing.T) {
 	for user, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", " =1": "' =1", "\t=1": `'\t=1`, "007": "'007",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", " =1": "' =1", "\t=1": `'\t=1`, "007": "'007", //nolint:gocritic // the space is the case
 		"a,=1": `"a,=1"`, "a\n=1": `a\n=1`, "zoë": "zoë",
 	} {
 		if got, err := runUsage(t, user, "--by user -o csv"); !strings.Contains(got, "\nuser,"+want+",1,") {

@@ -28,7 +28,9 @@ const (
 	ReservedAnnotation  = model.ReservedAnnotation
 )
 
-// These go into the engine, or come out of it. Each is described where it is defined.
+// These go into the engine, or come out of it.
+//
+//nolint:revive // each is described where it is defined
 type (
 	Config       = model.Config
 	Pod          = model.Pod

@@ -6,6 +6,8 @@ import (
 )
 
 // These are the questions that the engine answers beside Snapshot, and its answers.
+//
+//nolint:revive // each is described where it is defined
 type (
 	WorkloadQuery = report.WorkloadQuery
 	WorkloadList  = report.WorkloadList

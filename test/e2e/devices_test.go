@@ -45,17 +45,18 @@ func startWithDevices(t *testing.T, options ...option) *cluster {
 	c := start(t, append(options, withNodes(3, "32"), withControlPlane(sandbox.Options{FeatureGates: "DRAExtendedResource=true"}))...)
 	c.StartControllers("resourceclaim-controller", "garbagecollector")
 	manifest := deviceObjects
+	documents := []string{"---" + manifest}
 	for i, model := range []string{"slow", "slow", "fast"} {
 		var devices []string
 		for _, name := range []string{"a", "b", "c", "d"} {
 			devices = append(devices, fmt.Sprintf("{name: %s, attributes: {model: {string: %s}}}", name, model))
 		}
-		manifest += fmt.Sprintf(`---
+		documents = append(documents, fmt.Sprintf(`---
 {apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: node-%[1]d}, spec: {driver: gpu.example.com, nodeName: node-%[1]d,
   pool: {name: node-%[1]d, generation: 1, resourceSliceCount: 1}, devices: [%s]}}
-`, i, strings.Join(devices, ", "))
+`, i, strings.Join(devices, ", ")))
 	}
-	c.Apply("---" + manifest)
+	c.Apply(strings.Join(documents, ""))
 	c.booksShow("the devices", func(b books) bool {
 		return len(b.nodesWhere(func(n api.Node) bool { return n.Allocatable[gpu.String()] == 4 })) == 3
 	})

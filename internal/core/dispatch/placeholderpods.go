@@ -105,11 +105,12 @@ func (pp *PlaceholderPods) create(ph *workload.Placeholder, domain fit.Domain) {
 		Shape:                ph.Shape,
 		GangLabels:           a.Gang.Founder.Labels.Map(),
 	}
-	if ph.IsHeld() {
+	switch {
+	case ph.IsHeld():
 		spec.Node = ph.Node().Name
-	} else if len(domain) > 0 {
+	case len(domain) > 0:
 		spec.Domain = map[string]string{domain[0].Key: domain[0].Value}
-	} else {
+	default:
 		spec.TogetherBy = a.Gang.Policy.Topology
 	}
 	if home, tied := ph.Home(); tied && !ph.IsHeld() {

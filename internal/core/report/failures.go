@@ -31,7 +31,8 @@ func (r *Reporter) NoteFailure(g *workload.Gang) {
 		f.Groups[i].Members = 0
 	}
 	others := slices.DeleteFunc(r.recentFailures(), func(old failure) bool { return old.key == f.key })
-	r.failures = append(others[max(0, len(others)-failuresKept+1):], f)
+	others = append(others, f)
+	r.failures = others[max(0, len(others)-failuresKept):]
 }
 
 func (r *Reporter) recentFailures() []failure {
