@@ -32,8 +32,12 @@ func (s *search) pick(victims []*Victim, short resources.Vector, frees func(*Vic
 		}
 		cost := gang.Cost{float64(v.harm), float64(v.priority), v.loss / helps, short.Beyond(freed).ShareOf(short)}
 		isBetter := best == nil || cmp.Or(cost.Compare(bestCost), cmp.Compare(best.age, v.age)) < 0
-		if isBetter && s.mayTake(v) {
+		switch {
+		case !isBetter:
+		case s.mayTake(v):
 			best, bestCost = v, cost
+		case v.isWhole() && len(s.chosen) > 0:
+			s.late = append(s.late, v)
 		}
 	}
 	return best

@@ -165,6 +165,26 @@ func (s *search) isBorrowed(v *Victim) bool {
 	return leaf.CanSpareWhole(v.charge, v.core, olderGangs, taker)
 }
 
+// belowGuarantee returns the victims whose queue would end below its guarantee, by
+// whether that protects them. Each is judged as if it were taken last: a pod that
+// borrows beside a gang too large for the guarantee does not once that gang goes.
+func (s *search) belowGuarantee() (protected, unprotected []*Victim) {
+	for _, v := range s.chosen {
+		if !v.counts() || v.app == nil {
+			continue
+		}
+		s.count([]*Victim{v}, -1)
+		switch {
+		case !s.isBorrowed(v):
+			protected = append(protected, v)
+		case !v.app.Queue().CanSpare(v.charge, s.request.App.Queue()):
+			unprotected = append(unprotected, v)
+		}
+		s.count([]*Victim{v}, 1)
+	}
+	return protected, unprotected
+}
+
 func reserverOf(n *ledger.Node) *workload.Request {
 	r, _ := n.ReservedFor().(*workload.Request)
 	return r

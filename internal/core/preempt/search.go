@@ -64,6 +64,8 @@ type search struct {
 	all     []*Victim
 	chosen  []*Victim
 	spent   disruptions
+	// late are the victims that might have helped if they had been taken first.
+	late []*Victim
 }
 
 // Choose returns the least harmful way to fit the whole request, in the
@@ -129,10 +131,21 @@ func (s *search) attempt(batches []fit.Batch, domain fit.Nodes) (choice Choice, 
 	if !s.couldFit(batches, domain) {
 		return choice, false
 	}
-	if choice, fits = s.complete(batches, domain); fits || s.crowded == nil {
-		return choice, fits
+	s.late = nil
+	if choice, fits = s.complete(batches, domain); !fits && s.crowded != nil {
+		s.freeGuarantees()
+		choice, fits = s.complete(batches, domain)
 	}
-	s.freeGuarantees()
+	if fits {
+		return choice, true
+	}
+	// Small victims go first, and may use up what a queue can spare without making
+	// enough room. So try once more, beginning with a victim that came too late.
+	first := s.pick(s.late, s.demand, func(v *Victim) resources.Vector { return v.charge })
+	if first == nil {
+		return choice, false
+	}
+	s.set(first, true)
 	return s.complete(batches, domain)
 }
 
@@ -185,6 +198,10 @@ func (s *search) complete(batches []fit.Batch, domain fit.Nodes) (choice Choice,
 			choice.Plan = plan
 			return true
 		})
+	}
+	if protected, unprotected := s.belowGuarantee(); len(protected) > 0 {
+		s.late = append(s.late, unprotected...)
+		return choice, false
 	}
 	choice.Victims = slices.DeleteFunc(slices.Clone(s.chosen), (*Victim).isSuperseded)
 	return choice, true

@@ -35,7 +35,7 @@ var mutants = []mutant{
 	plant("hook-fails-every-round", before("if fewestRounds == nil ||", `for _, g := range proposed.forming { g.FailRound("planted") }`)),
 	plant("hook-evicts-daemon", off("v.IsPinned() && !v.IsLeaving()")),
 	plant("hook-invades-guarantee", off("r.impact.InvadesGuarantee(r.Dispatcher.Ledger, r.pod, victims)")),
-	plant("evicts-below-guarantee", on("s.isBorrowed(v)")),
+	plant("evicts-below-guarantee", on("v.app == nil || v.isRecall")),
 	plant("evicts-without-guarantee", on("leaf.WithinGuarantee(w.Demand())"), on("r.App.Queue().WithinGuarantee(s.demand)"), on("leaf.MayReclaim(s.demand, a.Queue())")),
 	plant("evicts-more-than-needed", before("choice.Victims = slices.DeleteFunc(", "for _, v := range s.allVictims() { if !v.taken && s.mayTake(v) { s.set(v, true); break } }")),
 
