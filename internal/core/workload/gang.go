@@ -68,6 +68,8 @@ type Gang struct {
 	// while that is not held.
 	padding *ledger.Entry
 	loan    *Loan
+	// resized is set once the gang has followed its workload to another size.
+	resized bool
 
 	byName map[string]*Group
 }

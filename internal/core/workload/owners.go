@@ -43,12 +43,15 @@ func (g *Gang) followOwner() {
 	if declaration.Fingerprint != g.Declaration.Fingerprint {
 		g.resize(declaration)
 	}
+	if g.resized {
+		g.releaseVacantSurplus()
+	}
 }
 
 // resize holds no room for the members that a gang gains. They take their own
 // turns, or a job could start small and grow past all that wait.
 func (g *Gang) resize(declaration *gang.Declaration) {
-	g.Declaration = declaration
+	g.Declaration, g.resized = declaration, true
 	declared := map[string]gang.Group{}
 	for _, next := range declaration.Groups {
 		if declared[next.Name] = next; g.byName[next.Name] == nil {
@@ -63,6 +66,11 @@ func (g *Gang) resize(declaration *gang.Declaration) {
 			group.Shape, group.Template = next.Shape, next.Shape
 		}
 	}
+}
+
+// releaseVacantSurplus is due at every review, since a member that the gang no
+// longer needs may leave its placeholder only after the gang has shrunk.
+func (g *Gang) releaseVacantSurplus() {
 	g.TakeCensus()
 	for _, group := range g.Groups {
 		surplus := max(0, -group.ShortBy())
