@@ -63,7 +63,9 @@ func (w *world) startBerth() {
 func (b *berth) up() bool { return b.started && !b.stopped }
 
 // kill is kill -9. Only writes already sent may still land.
-func (b *berth) kill() {
+func (b *berth) kill() { b.killForAtLeast(100 * time.Millisecond) }
+
+func (b *berth) killForAtLeast(downtime time.Duration) {
 	w := b.w
 	w.log("berth", "is killed")
 	w.seen["Berth is killed"]++
@@ -71,7 +73,7 @@ func (b *berth) kill() {
 	for _, c := range b.calls.values {
 		w.after(w.delay(), func() { c.finish(false) })
 	}
-	w.after(w.span(100*time.Millisecond, 10*time.Second), w.startBerth)
+	w.after(w.span(downtime, 10*time.Second), w.startBerth)
 }
 
 // step makes one call into the engine, has the judge review what came of it,

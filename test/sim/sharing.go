@@ -124,7 +124,7 @@ func (a *arena) pastUsage() {
 	light := a.submit(whole(pick(a.dice, "root.team.x", "root.team.y"), "bob"))
 	a.watch(500 * time.Millisecond)
 	a.berth.saveUsage()
-	a.berth.kill()
+	a.berth.killForAtLeast(2 * time.Second) // until both may reserve: history takes no reservation away
 	a.watch(20 * time.Second)
 	blocker.end("is cancelled")
 	a.watch(4 * time.Minute)
