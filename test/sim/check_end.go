@@ -88,9 +88,28 @@ func (w *world) checkWaiting(j *job) {
 	w.seen["job cannot start"]++
 	for _, p := range where(w.api.podsOf(j), (*pod).waits) {
 		why, _ := w.berth.engine.Explain(p.Namespace, p.Name)
-		w.require(!w.couldStart(j, w.api.pods.values), promptness, "%v could start, but has waited in an idle cluster for %v: %s", p, patience, why.Reason)
+		mustWait := !w.couldStart(j, w.api.pods.values) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j))
+		w.require(mustWait, promptness, "%v could start, but has waited in an idle cluster for %v: %s", p, patience, why.Reason)
 		w.checkReason(p, why)
 	}
+}
+
+// lacksRoomBesideNominees leaves out the room that kube-scheduler keeps from a job
+// for its own preemptors. It offers no such room while their victims are terminating.
+func (w *world) lacksRoomBesideNominees(j *job) bool {
+	pods := w.api.pods.values
+	bins, isAnyKept := w.binsBeside(pods), false
+	for i, b := range bins {
+		kept := sum(pods, func(p *pod) bool {
+			isPreemptor := p.waits() && p.nominated == b.name && p.annotations[engine.NominatedAnnotation] != b.name
+			return isPreemptor && p.job != j && p.job.priority >= j.priority
+		})
+		isVictim := func(p *pod) bool { return p.node == b.name && p.preempted && p.takesRoom() }
+		if kept != (size{}) && slices.ContainsFunc(pods, isVictim) {
+			bins[i].free, isAnyKept = b.free.minus(kept), true
+		}
+	}
+	return isAnyKept && !w.hasRoom(j, nextNeeds(j, w.api.podsOf(j)), bins)
 }
 
 // couldStart reports whether a job could go on if some pods were all that ran.

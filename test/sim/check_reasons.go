@@ -49,7 +49,7 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 		staying := where(w.api.pods.values, func(p *pod) bool { return p.job.kind == daemon || p.job == j || p.terminating() })
 		isTrue = slices.ContainsFunc(staying, (*pod).terminating) && !w.hasRoom(j, needs, w.binsBeside(staying))
 	case says("for room"):
-		isTrue = !w.hasRoom(j, needs, bins)
+		isTrue = !w.hasRoom(j, needs, bins) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j))
 	}
 	w.seen["reason is verified"]++
 	w.require(isTrue, reasons, "%v is told what is not so: %s", p, why.Reason)
