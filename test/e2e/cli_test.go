@@ -311,6 +311,7 @@ func (k forwardingKubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func relayStream(stream io.ReadWriter, address string) {
 	backend, err := net.Dial("tcp", address)
 	if err != nil {
+		go func() { _, _ = io.Copy(io.Discard, stream) }() // unread data would block the tunnel
 		return
 	}
 	defer backend.Close()

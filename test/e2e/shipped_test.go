@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/test/install"
 	"github.com/berth/berth/test/sandbox"
 )
@@ -31,11 +31,13 @@ func startAudited(t *testing.T, options ...option) (*cluster, *install.AuditLog)
 // serve an effect.
 func TestShippedRightsAreExactlyThoseUsed(t *testing.T) {
 	c, log := startAudited(t, withNodes(2, "4"))
-	c.Apply(podGroupDefinition("scheduling.x-k8s.io", "v1alpha1") + podGroupDefinition("scheduling.volcano.sh", "v1beta1"))
+	c.installCRD(coscheduling)
+	c.installCRD(volcano)
 	installation := install.StaticPod(t, c.Cluster, "--set=markReservedNodes=true")
 	c.Kubectl("delete", "configmap", "berth-state", "--namespace", berthNamespace)
-	replica := installation.StartReplica("", "--mark-reserved-nodes", "--placeholder-pods-after=0")
+	replica := installation.StartReplica("", "--mark-reserved-nodes", "--placeholder-pods-after=0", "--scheduler-name=default-scheduler,volcano")
 	c.statusURL = replica.StatusURL
+	useEveryWorkload(c)
 	causeEveryEffect(c)
 
 	unused := sets.New(installation.Rights()...)
@@ -122,15 +124,21 @@ func causeEveryEffect(c *cluster) {
 	}
 }
 
-func podGroupDefinition(group, version string) string {
-	return fmt.Sprintf(`---
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: podgroups.%[1]s, annotations: {api-approved.kubernetes.io: unapproved}}
-spec:
-  group: %[1]s
-  scope: Namespaced
-  names: {kind: PodGroup, plural: podgroups}
-  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
-`, group, version)
+// useEveryWorkload has a pod name each kind of owner, and runs a group of Volcano's.
+// Berth must serve the scheduler name volcano, for whose pods it reads ReplicaSets.
+func useEveryWorkload(c *cluster) {
+	c.t.Helper()
+	var pods []*v1.Pod
+	for _, kind := range (infer.Kinds{}).WithBuiltIn() {
+		if kind.Resource.Empty() {
+			continue
+		}
+		owner := sandbox.Owner(kind.Resource.GroupVersion().String(), kind.Kind, "gone")
+		pods = append(pods, c.pod(c.uniqueName("orphan"), "0", owner, scheduledBy("volcano"))...)
+	}
+	members := c.starts(c.pods("group", 2, "0", c.podGroup(volcano, "group", "minMember: 2"))...)
+	c.Eventually("the group is Running", func() bool {
+		return c.Kubectl("get", "podgroups."+volcano.group, "group", "--output=jsonpath={.status.phase}") == "Running"
+	})
+	c.Delete(append(pods, members...)...)
 }

@@ -54,6 +54,7 @@ func TestUIFollowsAFailover(t *testing.T) {
 	if state := ui.Stop(); !state.Success() || !hasWords(ui.Log(), []string{"Lost pod berth-system/berth-b", "Connected to pod berth-system/berth-a"}) {
 		t.Errorf("ui ended with %v:\n%s", state, ui.Log())
 	}
+	c.Berth.Start() // for the check of its books that ends every case
 }
 
 func TestHealthNamesWhatHangs(t *testing.T) {
