@@ -47,7 +47,7 @@ func (c *Cluster) reports(ctx context.Context, namespace string) (reports []api.
 	}
 	events, err := kube.CoreV1().Events(namespace).List(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: api.ReportName}))
 	if err != nil {
-		return nil, fmt.Errorf("reading Berth's report: %w", err)
+		return nil, fmt.Errorf("reading Berth's report, for want of the right to create pods/portforward in namespace %s: %w", c.BerthNamespace, err)
 	}
 	for _, event := range events.Items {
 		report, err := api.DecodeReport(event.Annotations[api.ReportAnnotation])
