@@ -95,11 +95,12 @@ func shortfalls(e api.Explanation) (lines []string) {
 func holderLines(holders []api.Holder, omitted int) (lines []string) {
 	for _, h := range holders[:min(len(holders), holdersShown)] {
 		line := fmt.Sprintf("%s (%s): %s", h.Application, cmp.Or(h.Queue, "no queue"), formatAmounts(h.Amount))
-		if h.Unnamed > 0 {
+		switch {
+		case h.Unnamed > 0:
 			line = count(h.Unnamed, "other workload") + ": " + formatAmounts(h.Amount)
-		} else if len(h.Nodes) > 2 {
+		case len(h.Nodes) > 2:
 			line += " on " + count(len(h.Nodes), "node")
-		} else if len(h.Nodes) > 0 {
+		case len(h.Nodes) > 0:
 			line += " on " + strings.Join(h.Nodes, " and ")
 		}
 		lines = append(lines, line)
