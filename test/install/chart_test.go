@@ -86,10 +86,10 @@ func TestNewSchedulerNamesReachBothContainers(t *testing.T) {
 
 func TestAMemoryLimitReachesTheGoRuntime(t *testing.T) {
 	want := []v1.EnvVar{{Name: "GOMEMLIMIT", ValueFrom: &v1.EnvVarSource{ResourceFieldRef: &v1.ResourceFieldSelector{Resource: "limits.memory"}}}}
-	if diff := cmp.Diff(want, render(t, "--set=resources.limits.memory=1Gi").podTemplate(t).Spec.InitContainers[0].Env); diff != "" {
+	if diff := cmp.Diff(want, container(t, render(t, "--set=resources.limits.memory=1Gi").podTemplate(t).Spec, "berth").Env); diff != "" {
 		t.Errorf("Berth's environment (-want +got):\n%s", diff)
 	}
-	if env := render(t, "--set=resources=null").podTemplate(t).Spec.InitContainers[0].Env; len(env) > 0 {
+	if env := container(t, render(t, "--set=resources=null").podTemplate(t).Spec, "berth").Env; len(env) > 0 {
 		t.Errorf("with no resources, Berth's environment is %v", env)
 	}
 }
