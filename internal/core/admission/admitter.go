@@ -156,6 +156,6 @@ func (a *Admitter) MayPass(r *workload.Request) bool {
 	if r.IsGang() || r.InLine {
 		return false
 	}
-	r.Choose(nil) // its nodes will decide the model
+	r.Models.Choose(nil) // its nodes will decide the model
 	return a.aside.shortageOf(r) == nil
 }

@@ -23,7 +23,7 @@ func (t *turn) showDemand() {
 	waiters := t.class.waiters
 	for _, w := range waiters[:min(len(waiters), shownPerClass)] {
 		if w != t.waiter && !w.IsEvicting() {
-			w.Choose(t.waiter.Choice())
+			w.Models.Choose(t.waiter.Models.Choice())
 		}
 		demand := w.Demand()
 		// A class has one user, whose limits count what the class has shown.

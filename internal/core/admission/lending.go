@@ -58,7 +58,7 @@ func (w lender) yieldsToGuaranteeOf(r *workload.Request) bool {
 func (w lender) withoutBorrowers(holds func() bool) bool {
 	tx := w.admitter.Ledger.DryRun()
 	defer tx.Rollback()
-	for _, loan := range w.Loans() {
+	for _, loan := range w.Lent.Open() {
 		for booking := range loan.Bookings() {
 			tx.Free(booking)
 		}
@@ -71,7 +71,7 @@ func (w *waiter) hasQuota() bool { return w.admitter.aside.shortageOf(w.Request)
 // lacksOnlyLentQuota is false of a count of applications, which no recall is made for.
 func (t *turn) lacksOnlyLentQuota() bool {
 	w := t.waiter
-	return len(w.Loans()) > 0 && t.refusal.Shortage.Resource != "" && w.asLender().withoutBorrowers(w.hasQuota)
+	return w.Lent.Any() && t.refusal.Shortage.Resource != "" && w.asLender().withoutBorrowers(w.hasQuota)
 }
 
 // waitForLentQuota lets the request keep its nodes, which one that is short of quota gives up.
@@ -90,7 +90,7 @@ func (t *turn) waitForLentQuota() {
 // lessLent returns how much of a need has to be free on a node, beside what the
 // request's borrowers will give back.
 func (w lender) lessLent(need resources.Vector, n *ledger.Node) resources.Vector {
-	if lent := w.LentOn(n); !lent.IsZero() {
+	if lent := w.Lent.On(n); !lent.IsZero() {
 		return need.Beyond(lent)
 	}
 	return need
@@ -109,7 +109,7 @@ func (w lender) couldStart() bool {
 // watchLoans has a lender woken by any change, since the events of other refusals
 // count what is lent as taken. It reports whether the request is one.
 func (t *turn) watchLoans() bool {
-	lends := len(t.waiter.Loans()) > 0
+	lends := t.waiter.Lent.Any()
 	if lends {
 		t.refusal.endsOn(event{kind: victimsChanged}, anyLevel)
 	}
@@ -143,7 +143,7 @@ func (w lender) forgiveUnrecallable() {
 	mustStay := func(p *workload.Pod) bool {
 		return !p.IsLeaving() && (!w.admitter.evictor.MayRecall(p) || !w.App.Queue().MayEvictFrom(p.App.Queue()))
 	}
-	for _, loan := range w.Loans() {
+	for _, loan := range w.Lent.Open() {
 		if slices.ContainsFunc(loan.Pods(), mustStay) {
 			loan.Forgive()
 			w.look = lookEverywhere // other nodes may now be nearer to free

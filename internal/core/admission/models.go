@@ -48,19 +48,19 @@ type choosing struct {
 // chooseModels reports whether the request has left the line under some choice.
 // If not, it leaves the request under the one for which it should wait.
 func (t *turn) chooseModels() (left bool) {
-	if t.Ledger.Models() == nil && t.class.head().Choice() == nil {
+	if t.Ledger.Models() == nil && t.class.head().Models.Choice() == nil {
 		return false
 	}
 	t.checkQuota()
 	w := t.waiter
-	if w.IsEvicting() && w.Choice() != nil {
+	if w.IsEvicting() && w.Models.Choice() != nil {
 		return false
 	}
-	before, choices := w.Choice(), w.view().choices()
+	before, choices := w.Models.Choice(), w.view().choices()
 	if len(choices) < 2 {
 		t.putUnder(slices.Concat(choices...))
 		t.settleOn(before)
-		t.refusal.Models = w.Choice().Models()
+		t.refusal.Models = w.Models.Choice().Models()
 		return false
 	}
 	trials := make([]trial, len(choices))
@@ -94,9 +94,9 @@ func (t *turn) putUnder(choice workload.Choice) {
 		c.fitsUnder = map[string]answer{}
 	}
 	key := choice.Key()
-	w.searches[w.Choice().Key()] = w.preemption
+	w.searches[w.Models.Choice().Key()] = w.preemption
 	w.preemption = w.searches[key]
-	w.Choose(choice)
+	w.Models.Choose(choice)
 	if c.under != key {
 		c.fitsUnder[c.under] = c.fitsCluster
 		c.under, c.fitsCluster, c.packingFailed = key, c.fitsUnder[key], false
@@ -105,8 +105,8 @@ func (t *turn) putUnder(choice workload.Choice) {
 
 // settleOn gives up the nodes that were reserved under another choice.
 func (t *turn) settleOn(before workload.Choice) {
-	if w := t.waiter; !slices.Equal(w.Choice(), before) {
-		if w.look, w.needsNodes = lookEverywhere, 0; !slices.Equal(w.Choice().Models(), before.Models()) {
+	if w := t.waiter; !slices.Equal(w.Models.Choice(), before) {
+		if w.look, w.needsNodes = lookEverywhere, 0; !slices.Equal(w.Models.Choice().Models(), before.Models()) {
 			w.unreserve()
 		}
 	}
@@ -157,7 +157,7 @@ func (t *turn) keepOpen(tried trial) {
 	if ceiling != nil && tried.shortage == nil {
 		t.refusal.endsOn(event{kind: quotaChanged, queue: ceiling}, anyLevel)
 	}
-	if t.waiter.MixesModels() {
+	if t.waiter.Models.MayMix() {
 		// Any room or quota at all may complete another mix.
 		t.refusal.endsOn(event{kind: anyRoomFreed}, anyLevel)
 		t.refusal.endsWith(&queues.Shortage{Queue: t.workloads.Queues.Tree.Root()})
@@ -172,9 +172,9 @@ func (w *waiter) bestToWaitFor(trials []trial, before workload.Choice) workload.
 	rank := func(t trial) []int {
 		models := t.choice.Models()
 		isPromised := w.PromisedNode() != nil && slices.Contains(models, w.PromisedNode().Model())
-		hasLent := len(w.Loans()) > 0 && slices.Equal(t.choice, before)
+		hasLent := w.Lent.Any() && slices.Equal(t.choice, before)
 		return []int{
-			int(max(t.prospect, awaitsQuota)), unless(isPromised || hasLent), w.lapsedUnder[strings.Join(models, " ")],
+			int(max(t.prospect, awaitsQuota)), unless(isPromised || hasLent), w.lapsedUnder[t.choice.ModelsKey()],
 			int(t.prospect), unless(slices.Equal(t.choice, before)),
 		}
 	}
@@ -189,22 +189,14 @@ func unless(condition bool) int {
 }
 
 // noteLapse has the request wait for other models next, if it can.
-func (w *waiter) noteLapse() {
-	if w.Choice() == nil {
+func (c *choosing) noteLapse(under workload.Choice) {
+	if under == nil {
 		return
 	}
-	if w.lapsedUnder == nil {
-		w.lapsedUnder = map[string]int{}
+	if c.lapsedUnder == nil {
+		c.lapsedUnder = map[string]int{}
 	}
-	w.lapsedUnder[w.modelsKey()]++
-}
-
-// modelsKey is equal for requests that wait for the same models.
-func (w *waiter) modelsKey() string {
-	if w.Choice() == nil {
-		return ""
-	}
-	return strings.Join(w.Choice().Models(), " ")
+	c.lapsedUnder[under.ModelsKey()]++
 }
 
 // describe has the refusal say what stands in the way under every choice, in an order that does not change.
@@ -228,14 +220,14 @@ func (t *turn) describe(trials []trial) {
 // kube-scheduler has not turned it down, then its own order, then its queue's guarantee.
 func (v View) choices() []workload.Choice {
 	r := v.request
-	options := r.Options()
+	options := r.Models.Options()
 	for i, option := range options {
 		if len(option.Offers) > 1 {
 			options[i].Offers = slices.SortedStableFunc(slices.Values(option.Offers), v.compareOffers)
 		}
 	}
 	choices := workload.Choices(options)
-	if len(choices) > 1 && r.IsGang() && r.MixesModels() {
+	if len(choices) > 1 && r.IsGang() && r.Models.MayMix() {
 		for _, mix := range v.mixes(options) {
 			if mix != nil && !slices.ContainsFunc(choices, func(c workload.Choice) bool { return slices.Equal(c, mix) }) {
 				choices = append(choices, mix)

@@ -32,7 +32,7 @@ type lane struct {
 	models string
 }
 
-func (w *waiter) lane() lane { return lane{w.App.Queue(), w.modelsKey()} }
+func (w *waiter) lane() lane { return lane{w.App.Queue(), w.Models.Choice().ModelsKey()} }
 
 // Pass gives room and quota to waiting requests in queue order. Those that have
 // to wait may reserve nodes, set quota aside or evict, so that what comes after

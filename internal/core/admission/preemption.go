@@ -61,7 +61,7 @@ func (t *turn) tryPreempting() {
 	w.searched, w.nextSearch = state, t.Clock.In(clock.BackOff(firstSearchGap, w.vainSearches, longestSearchGap))
 	w.vainSearches++
 	w.asLender().forgiveUnrecallable()
-	grounds.Loan = len(w.Loans()) > 0
+	grounds.Loan = w.Lent.Any()
 	if choice, found := t.evictor.Choose(w.Request, w.search(), grounds, t.awaitedQuota()); found {
 		w.overrule(choice.Plan)
 		w.preempt(choice)

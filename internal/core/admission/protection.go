@@ -71,7 +71,7 @@ func (w *waiter) extendProtection() {
 
 func (w *waiter) lapse() {
 	w.dropProtection()
-	w.noteLapse()
+	w.noteLapse(w.Models.Choice())
 	w.lapses++
 	w.NoReservationUntil = clock.Later(w.NoReservationUntil, w.admitter.Clock.In(max(shortestPause, w.Timeout()/pauseDivisor)))
 }
@@ -116,7 +116,7 @@ func (w *waiter) watchDeadlines() {
 func (w *waiter) claimQuota(shortage *queues.Shortage) {
 	w.shortOfPlain = !resources.HasModel(shortage.Resource)
 	// A model's maximum is met first, and may be above the plain resource's.
-	staysAbove := w.Choice() != nil && w.shortIn != nil && w.shortIn.Contains(shortage.Queue)
+	staysAbove := w.Models.Choice() != nil && w.shortIn != nil && w.shortIn.Contains(shortage.Queue)
 	if shortage.Kind == queues.OverMax && !w.IsEvicting() && w.mayProtect() && !staysAbove {
 		w.shortIn = shortage.Queue
 	}
@@ -149,7 +149,7 @@ func (t *turn) setQuotaAside() {
 // claim returns the quota to set aside. A request that has lacked only a model's
 // keeps nothing else, so that it does not delay the work for other models.
 func (w *waiter) claim() resources.Vector {
-	if w.shortOfPlain || w.IsEvicting() || w.Choice() == nil {
+	if w.shortOfPlain || w.IsEvicting() || w.Models.Choice() == nil {
 		return w.Demand()
 	}
 	return w.Demand().ByModel()

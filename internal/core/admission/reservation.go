@@ -98,8 +98,8 @@ func (w *waiter) latestStartOf(plan fit.Plan) time.Time {
 
 // offerReservedRoom has the line look at the request's nodes again, as the
 // terms on which others may use them have changed.
-func (w *waiter) offerReservedRoom() {
-	for _, n := range w.reserved {
+func (r *reservation) offerReservedRoom() {
+	for _, n := range r.reserved {
 		n.MarkFreed()
 	}
 }

@@ -62,7 +62,7 @@ func (s *setAside) without(w *waiter) map[*queues.Queue]resources.Vector {
 func (s *setAside) shortageOf(r *workload.Request) *queues.Shortage {
 	demand := r.Demand()
 	shortage := s.check(r, demand, s.inQueues)
-	if shortage == nil || shortage.Never || r.Choice() == nil {
+	if shortage == nil || shortage.Never || r.Models.Choice() == nil {
 		return shortage
 	}
 	return cmp.Or(s.modelShortage(r, demand), shortage)

@@ -33,10 +33,10 @@ func (a *Admitter) TryOut(r *workload.Request) TryOut {
 	w := &waiter{Request: r, admitter: a}
 	if choices := w.view().choices(); len(choices) > 0 {
 		starts := func(choice workload.Choice) bool {
-			r.Choose(choice)
+			r.Models.Choose(choice)
 			return w.tryFreeRoom().Starts()
 		}
-		r.Choose(choices[max(0, slices.IndexFunc(choices, starts))])
+		r.Models.Choose(choices[max(0, slices.IndexFunc(choices, starts))])
 	}
 	out := w.tryFreeRoom()
 	mayEvictFor := out.Shortage == nil || out.Shortage.Kind == queues.OverMax && !out.Shortage.Never

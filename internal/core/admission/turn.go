@@ -33,9 +33,9 @@ func (t *turn) take() (left bool) {
 		t.waitForRoom()
 	}
 	t.keeps.nodes, t.keeps.role = len(t.waiter.reserved) > 0, t.waiter.role
-	t.keeps.loans = !left && len(t.waiter.Loans()) > 0
-	if t.keeps != (keeps{}) && t.waiter.Choice() != nil {
-		t.keeps.models, t.keeps.plain = t.waiter.modelsKey(), t.waiter.shortOfPlain
+	t.keeps.loans = !left && t.waiter.Lent.Any()
+	if t.keeps != (keeps{}) && t.waiter.Models.Choice() != nil {
+		t.keeps.models, t.keeps.plain = t.waiter.Models.Choice().ModelsKey(), t.waiter.shortOfPlain
 	}
 	return left
 }
@@ -271,7 +271,7 @@ func (w *waiter) mayUseReservedRoom() bool {
 		return true
 	}
 	return slices.ContainsFunc(w.admitter.reservers, func(other *waiter) bool {
-		return other == w || w.Outranks(other.Request) || w.class.key.mayBorrow || len(other.Loans()) > 0
+		return other == w || w.Outranks(other.Request) || w.class.key.mayBorrow || other.Lent.Any()
 	})
 }
 

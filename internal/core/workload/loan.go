@@ -38,7 +38,7 @@ func (a *App) openLoan(terms Loan) *Loan {
 		return nil
 	}
 	loan := new(terms)
-	a.lastLender, loan.lender.loans = loan.lender, append(loan.lender.Loans(), loan)
+	a.lastLender, loan.lender.Lent.made = loan.lender, append(loan.lender.Lent.Open(), loan)
 	return loan
 }
 
@@ -47,14 +47,15 @@ func (l *Loan) Forgive() { l.lender = nil }
 
 // openTo returns the lender of a loan that is open, or else nil.
 func (l *Loan) openTo() *Request {
-	if l == nil || !l.lender.hasYetToStart() {
+	if l == nil || !mayRecall(l.lender) {
 		return nil
 	}
 	return l.lender
 }
 
-func (r *Request) hasYetToStart() bool {
-	return r != nil && !r.closed && (!r.IsGang() || r.IsForming())
+// mayRecall is true until the lender starts or ends.
+func mayRecall(lender *Request) bool {
+	return lender != nil && !lender.closed && (!lender.IsGang() || lender.IsForming())
 }
 
 // Lender returns the request that may recall the pod, or nil.
@@ -75,22 +76,32 @@ func (r *Request) Lender() *Request {
 
 // Lender returns the request that the application last borrowed from, until that starts.
 func (a *App) Lender() *Request {
-	if a.lastLender.hasYetToStart() {
+	if mayRecall(a.lastLender) {
 		return a.lastLender
 	}
 	return nil
 }
 
-// Loans returns the open loans that the request has made.
-func (r *Request) Loans() []*Loan {
-	if len(r.loans) > 0 {
-		r.loans = slices.DeleteFunc(r.loans, func(l *Loan) bool { return l.lender == nil || !l.hasBorrower() })
+// Loans is what one request has lent.
+type Loans struct {
+	lender *Request
+	// made may include some that have ended.
+	made []*Loan
+}
+
+// Open returns the loans that could still be recalled.
+func (ls *Loans) Open() []*Loan {
+	if len(ls.made) > 0 {
+		ls.made = slices.DeleteFunc(ls.made, func(l *Loan) bool { return l.lender == nil || !l.hasBorrower() })
 	}
-	if !r.hasYetToStart() {
+	if !mayRecall(ls.lender) {
 		return nil
 	}
-	return r.loans
+	return ls.made
 }
+
+// Any reports whether a loan is open.
+func (ls *Loans) Any() bool { return len(ls.Open()) > 0 }
 
 func (l *Loan) hasBorrower() bool {
 	if l.gang != nil {
@@ -130,10 +141,10 @@ func (l *Loan) Bookings() iter.Seq[ledger.Booking] {
 	}
 }
 
-// LentOn returns the room that the request's borrowers have on a node.
-func (r *Request) LentOn(n *ledger.Node) resources.Vector {
+// On returns the room that the borrowers have on a node.
+func (ls *Loans) On(n *ledger.Node) resources.Vector {
 	var lent resources.Vector
-	if len(r.loans) == 0 {
+	if len(ls.made) == 0 {
 		return lent
 	}
 	for entry := range n.Entries(ledger.Running, ledger.Held) {
@@ -144,7 +155,7 @@ func (r *Request) LentOn(n *ledger.Node) resources.Vector {
 		case *Placeholder:
 			lender = owner.Request.Lender()
 		}
-		if lender == r {
+		if lender == ls.lender {
 			lent = lent.Add(entry.Room())
 		}
 	}

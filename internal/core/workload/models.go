@@ -46,18 +46,43 @@ func (c Choice) Key() string {
 	return key.String()
 }
 
-// Choice returns the request's present choice.
-func (r *Request) Choice() Choice { return r.choice }
+// ModelsKey is equal for choices of the same models.
+func (c Choice) ModelsKey() string { return strings.Join(c.Models(), " ") }
+
+// ModelChooser keeps a request's choice of models, and its wants under that choice.
+type ModelChooser struct {
+	request *Request
+	choice  Choice
+	// narrowed is nil until asked for.
+	narrowed *Wants
+}
+
+// Choice returns the present choice.
+func (m *ModelChooser) Choice() Choice { return m.choice }
 
 // Choose changes the request's wants and demand. It books nothing.
-func (r *Request) Choose(choice Choice) {
-	if !slices.Equal(r.choice, choice) {
-		r.choice, r.chosenWants = choice, nil
+func (m *ModelChooser) Choose(choice Choice) {
+	if !slices.Equal(m.choice, choice) {
+		m.choice, m.narrowed = choice, nil
 	}
 }
 
-// MixesModels reports whether the pods of one of its groups may be on different models.
-func (r *Request) MixesModels() bool { return r.App.Gang != nil && r.App.Gang.Policy.MixModels }
+// MayMix reports whether the pods of one group may be on different models.
+func (m *ModelChooser) MayMix() bool {
+	g := m.request.App.Gang
+	return g != nil && g.Policy.MixModels
+}
+
+// narrow applies the choice to the request's plain wants.
+func (m *ModelChooser) narrow(wants *Wants) *Wants {
+	if m.choice == nil {
+		return wants
+	}
+	if l := m.request.App.set.Ledger; m.narrowed == nil || m.narrowed.models != l.Models() {
+		m.narrowed = wants.narrowed(l, m.choice)
+	}
+	return m.narrowed
+}
 
 // Option is the models that the wanted pods of one group could take, best first.
 type Option struct {
@@ -68,13 +93,13 @@ type Option struct {
 }
 
 // Options has an entry for each group with wanted pods that are counted by model.
-func (r *Request) Options() []Option {
-	l := r.App.set.Ledger
+func (m *ModelChooser) Options() []Option {
+	l := m.request.App.set.Ledger
 	if l.Models() == nil {
 		return nil
 	}
 	var options []Option
-	wants := r.plainWants()
+	wants := m.request.plainWants()
 	for id, b := range wants.Batches {
 		if !l.Models().Concern(b.Shape.Request) {
 			continue
@@ -83,10 +108,10 @@ func (r *Request) Options() []Option {
 		i := slices.IndexFunc(options, func(o Option) bool { return o.Group == first.Group })
 		if i < 0 {
 			i, options = len(options), append(options, Option{Group: first.Group, Offers: first.allowed(offers)})
-		} else if !r.MixesModels() {
+		} else if !m.MayMix() {
 			options[i].Offers = inBoth(options[i].Offers, offers)
 		}
-		if r.MixesModels() {
+		if m.MayMix() {
 			options[i].Sizes = append(options[i].Sizes, slices.Repeat([]resources.Vector{b.Shape.Request}, b.Count)...)
 		}
 	}
@@ -126,7 +151,7 @@ func (ph *Placeholder) groupModel() (model string, tied bool) {
 		group = r.Single.Group
 	}
 	a, models := r.App, r.App.set.Ledger.Models()
-	if group == nil || a.Gang == nil || r.MixesModels() || !a.Gang.HasStarted() && !a.Gang.Request.IsTentative() {
+	if group == nil || a.Gang == nil || r.Models.MayMix() || !a.Gang.HasStarted() && !a.Gang.Request.IsTentative() {
 		return "", false
 	}
 	for _, p := range a.Pods {
@@ -262,8 +287,8 @@ func (ph *Placeholder) Unmet(size resources.Vector) resources.Vector {
 		return size.Beyond(ph.Charged())
 	}
 	var chosen, preferred string
-	if i := slices.IndexFunc(ph.Request.choice, func(s Share) bool { return s.Group == ph.Group }); i >= 0 {
-		chosen = ph.Request.choice[i].Model
+	if i := slices.IndexFunc(ph.Request.Models.choice, func(s Share) bool { return s.Group == ph.Group }); i >= 0 {
+		chosen = ph.Request.Models.choice[i].Model
 	}
 	if offers := l.Offers(ph.Shape); len(offers) > 0 {
 		preferred = offers[0].Model

@@ -36,9 +36,9 @@ type Request struct {
 	Placeholders model.ByAge[*Placeholder]
 	// Version counts the changes in what it wants.
 	Version uint64
-	// wants and chosenWants, which are those under its choice of models, are nil until asked for.
-	wants, chosenWants *Wants
-	choice             Choice
+	// wants is nil until asked for.
+	wants  *Wants
+	Models ModelChooser
 
 	// ReadMembers sets these. Runtime is 0 unless every member has a time limit.
 	Priority      int32
@@ -62,14 +62,15 @@ type Request struct {
 	Round
 	BackOff
 
-	// loans are those that it has made, some of which may have ended.
-	loans           []*Loan
+	Lent Loans
+
 	review          clock.Alarm
 	touched, closed bool
 }
 
 func newRequest(first *Pod) *Request {
 	r := &Request{App: first.App, Age: first.set.Controllers.placeInLine(first), Since: first.set.Clock.Now()}
+	r.Models.request, r.Lent.lender = r, r
 	if first.set.Recovering {
 		r.Since = clock.Earlier(first.Created, r.Since)
 	}
@@ -103,7 +104,7 @@ func (r *Request) close() {
 	}
 	r.App.set.Observer.RequestClosed(r)
 	r.App.set.backingOff.Remove(r)
-	r.closed, r.loans = true, nil
+	r.closed, r.Lent.made = true, nil
 }
 
 // Closed reports whether the request is over.
@@ -214,7 +215,7 @@ func (r *Request) ReadMembers() {
 // Demand returns the quota that admitting the request would add.
 func (r *Request) Demand() resources.Vector {
 	var sum resources.Vector
-	if r.IsGang() || r.choice != nil {
+	if r.IsGang() || r.Models.choice != nil {
 		sum = r.Wants().uncharged
 	} else if ph := r.Single.Placeholder; ph.IsWanted() {
 		sum = ph.Shape.Request.Beyond(ph.Charged())

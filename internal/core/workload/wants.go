@@ -25,16 +25,7 @@ type Wants struct {
 func (r *Request) wantsChanged() { r.Version, r.wants = r.Version+1, nil }
 
 // Wants returns the placeholders that need a node. It must not be changed.
-func (r *Request) Wants() *Wants {
-	wants := r.plainWants()
-	if r.choice == nil {
-		return wants
-	}
-	if r.chosenWants == nil || r.chosenWants.models != r.App.set.Ledger.Models() {
-		r.chosenWants = wants.narrowed(r.App.set.Ledger, r.choice)
-	}
-	return r.chosenWants
-}
+func (r *Request) Wants() *Wants { return r.Models.narrow(r.plainWants()) }
 
 // plainWants leaves the choice of models out.
 func (r *Request) plainWants() *Wants {
@@ -62,7 +53,7 @@ func (r *Request) plainWants() *Wants {
 		w.uncharged, w.charged = w.uncharged.Add(ph.Shape.Request.Beyond(ph.Charged())), w.charged.Add(ph.Charged())
 	}
 	w.orderSlices()
-	r.wants, r.chosenWants = w, nil
+	r.wants, r.Models.narrowed = w, nil
 	return w
 }
 
