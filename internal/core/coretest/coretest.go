@@ -63,6 +63,14 @@ func On(node string) Option { return func(p *v1.Pod) { p.Spec.NodeName = node } 
 // Priority sets the pod's priority.
 func Priority(priority int32) Option { return func(p *v1.Pod) { p.Spec.Priority = &priority } }
 
+// Limit gives the pod a time limit and no grace period. If it is bound, it started at Start.
+func Limit(limit time.Duration) Option {
+	return func(p *v1.Pod) {
+		p.Spec.ActiveDeadlineSeconds, p.Spec.TerminationGracePeriodSeconds = new(int64(limit.Seconds())), new(int64(0))
+		p.Status.StartTime = new(metav1.NewTime(Start))
+	}
+}
+
 // Label sets a label of Berth's, such as "queue".
 func Label(key, value string) Option { return func(p *v1.Pod) { p.Labels["berth.dev/"+key] = value } }
 
