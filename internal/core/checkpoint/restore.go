@@ -182,11 +182,7 @@ func recallSuccesses(a *workload.App, finished []*model.Pod) {
 // ranBeside reports whether a finished pod with no controller was bound while
 // the oldest pod of an application that has none bound already existed.
 func ranBeside(a *workload.App, record *model.Pod) bool {
-	if a.Bound > 0 || record.Controller.ID != "" {
-		return false
-	}
-	created := a.Pods[0].Created
-	return created.Before(record.ReadStamp().At) && !created.After(record.Created.Add(workload.StallLimit))
+	return a.Bound == 0 && record.Controller.ID == "" && a.Pods[0].Created.Before(record.ReadStamp().At)
 }
 
 // reopenPlaceholders gives a filled gang only what its stamp or a waiting
