@@ -21,10 +21,17 @@ func (e *Engine) SetPod(record *Pod) {
 	default:
 		p := e.workloads.Pod(record.UID)
 		e.cache.Set(record)
-		if current := e.workloads.Pod(record.UID); current != nil && current.HasChangedApp() {
-			e.cache.StartOver(current.Pod)
-		}
+		e.startOverIfMoved(record.UID)
 		e.reviewExemptionsAfter(p)
+	}
+}
+
+// ReviseUnconfirmed has the pods that the watch has yet to deliver described
+// again, because what their owners say may have changed.
+func (e *Engine) ReviseUnconfirmed(describe func(*Pod) *Pod) {
+	for _, record := range e.cache.Unconfirmed() {
+		e.cache.Revise(describe(record))
+		e.startOverIfMoved(record.UID)
 	}
 }
 

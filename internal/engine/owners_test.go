@@ -50,6 +50,7 @@ func (w *world) setWorkload(name string, options settings) {
 			w.engine.SetPod(w.read(p.DeepCopy()))
 		}
 	}
+	w.engine.ReviseUnconfirmed(func(record *Pod) *Pod { return record.WithInference(w.owners.Infer(record.Lineage())) })
 }
 
 func ownerReference(apiVersion, kind, name string) []metav1.OwnerReference {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/berth/berth/internal/core/podcache"
 	"github.com/berth/berth/internal/core/workload"
 )
@@ -49,6 +51,13 @@ func (c *core) endRunBefore(newcomer *workload.Pod) {
 	if a.Gang != nil && a.Gang.IsSupersededBy(newcomer) {
 		a.Gang.CompleteNow()
 		c.reviewApp(a)
+	}
+}
+
+// startOverIfMoved is for a pod that inference may have put in another application.
+func (c *core) startOverIfMoved(uid types.UID) {
+	if p := c.workloads.Pod(uid); p != nil && p.HasChangedApp() {
+		c.cache.StartOver(p.Pod)
 	}
 }
 

@@ -36,6 +36,7 @@ type Tracker struct {
 	awaited map[slotKey]*slot
 	pods    map[types.UID]*trackedPod
 	stale   map[*trackedPod]struct{}
+	hasNews bool
 }
 
 type slotKey struct {
@@ -144,7 +145,7 @@ func (t *Tracker) SetUnreadable(kind schema.GroupKind, why string) {
 	if t.unreadable[kind] == why {
 		return
 	}
-	t.unreadable[kind] = why
+	t.unreadable[kind], t.hasNews = why, true
 	for key, s := range t.slots {
 		if key.GroupKind == kind {
 			t.touch(s)
@@ -160,6 +161,7 @@ func (t *Tracker) SetNamespace(name, value string) {
 	if t.namespaces[name] = value; value == "" {
 		delete(t.namespaces, name)
 	}
+	t.hasNews = true
 	for _, p := range t.pods {
 		if p.Namespace == name {
 			t.stale[p] = struct{}{}
@@ -226,6 +228,13 @@ func (t *Tracker) Changes() []Change {
 		return cmp.Or(cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
 	})
 	return changes
+}
+
+// TakeNews reports whether Infer may answer differently than before the last
+// call. It is for pods that are not followed, and so are never among the Changes.
+func (t *Tracker) TakeNews() (hadNews bool) {
+	hadNews, t.hasNews = t.hasNews, false
+	return hadNews
 }
 
 // follow infers again, and notes which slots the answer depends on.
@@ -335,4 +344,7 @@ func (t *Tracker) link(p *trackedPod, slots []*slot) {
 	p.slots = slots
 }
 
-func (t *Tracker) touch(s *slot) { maps.Copy(t.stale, s.dependents) }
+func (t *Tracker) touch(s *slot) {
+	t.hasNews = true
+	maps.Copy(t.stale, s.dependents)
+}

@@ -55,6 +55,12 @@ func (t *term) followOwners() {
 			t.givePod(stored.record.WithInference(change.Inference))
 		}
 	}
+	if t.tracker.TakeNews() {
+		t.engine.ReviseUnconfirmed(func(pod *engine.Pod) *engine.Pod {
+			inferred, _ := t.inferred(pod)
+			return t.withDevices(inferred)
+		})
+	}
 }
 
 func (t *term) announce(pod *engine.Pod, inference *infer.Inference) {

@@ -130,5 +130,8 @@ func (b *berth) ownerChanged(old, current *owner) {
 		for _, change := range b.inference.Changes() {
 			b.engine.SetPod(b.driver.SetPod(b.inference.records[change.Pod.Name].WithInference(change.Inference)).Pod)
 		}
+		b.engine.ReviseUnconfirmed(func(record *engine.Pod) *engine.Pod {
+			return b.driver.Resolve(record.WithInference(b.inference.Infer(record.Lineage())))
+		})
 	})
 }

@@ -22,6 +22,8 @@ func (r PodRef) String() string { return r.Namespace + "/" + r.Name }
 // Pod is what Berth keeps of a Kubernetes pod. It is never changed.
 type Pod struct {
 	PodRef
+	// AsRead is the pod before anything that its owners or claims say was added.
+	AsRead *Pod
 	// Node is empty until the pod is bound.
 	Node string
 	// Size is the room that it takes on a node.

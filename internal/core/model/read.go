@@ -49,6 +49,7 @@ func ReadPod(object *v1.Pod) *Pod {
 		Borrowing:     borrowingOf(object),
 		Protected:     ForbidsPreemption(object.Annotations),
 	}
+	p.AsRead = p
 	p.readTimes(object)
 	p.Starting, p.Ready = object.Status.Phase == v1.PodPending, slices.ContainsFunc(object.Status.Conditions, isReadiness)
 	p.Preempted = slices.ContainsFunc(object.Status.Conditions, isPreemption)

@@ -87,6 +87,8 @@ type Cache struct {
 	clock   *clock.Clock
 	handler Handler
 	pods    map[types.UID]*Pod
+	// unconfirmed has the pods that only kube-scheduler has told of.
+	unconfirmed model.ByAge[*Pod]
 	// gone has the pods that have ended lately, and departures the same, oldest first.
 	gone       map[types.UID]bool
 	departures []departure
@@ -113,7 +115,10 @@ func (c *Cache) Set(record *model.Pod) {
 	case p == nil:
 		c.add(&Pod{Pod: record})
 	default:
-		p.unconfirmed = false
+		if p.unconfirmed {
+			p.unconfirmed = false
+			c.unconfirmed.Remove(p)
+		}
 		c.update(p, record)
 	}
 }
@@ -133,18 +138,30 @@ func (c *Cache) Mention(record *model.Pod) {
 	}
 }
 
+// Unconfirmed returns the pods that only kube-scheduler has told of, as they were read.
+func (c *Cache) Unconfirmed() []*model.Pod {
+	records := make([]*model.Pod, len(c.unconfirmed))
+	for i, p := range c.unconfirmed {
+		records[i] = p.AsRead
+	}
+	return records
+}
+
+// Revise changes an unconfirmed pod's record, and leaves it unconfirmed.
+func (c *Cache) Revise(record *model.Pod) {
+	if p := c.pods[record.UID]; p != nil && p.unconfirmed {
+		c.update(p, record)
+	}
+}
+
 // Listed records that the watch has given every pod that existed at a resource
 // version. Any other pod of that age is gone, although no deletion was seen.
 func (c *Cache) Listed(version string) {
 	c.listedAt = version
-	var missing model.ByAge[*Pod]
-	for _, p := range c.pods {
-		if p.unconfirmed && c.predatesList(p.Pod) {
-			missing.Add(p)
+	for _, p := range slices.Clone(c.unconfirmed) {
+		if c.predatesList(p.Pod) {
+			c.dropIfUnconfirmed(p)
 		}
-	}
-	for _, p := range slices.Clone(missing) {
-		c.dropIfUnconfirmed(p)
 	}
 }
 
@@ -188,6 +205,7 @@ func (c *Cache) add(p *Pod) {
 	c.pods[p.UID] = p
 	c.handler.PodAdded(p)
 	if p.unconfirmed {
+		c.unconfirmed.Add(p)
 		c.clock.After(LongestLag, func() { c.dropIfUnconfirmed(p) })
 	}
 }
@@ -239,6 +257,7 @@ func (c *Cache) end(p *Pod, succeeded bool) {
 
 func (c *Cache) remove(p *Pod, succeeded bool) {
 	delete(c.pods, p.UID)
+	c.unconfirmed.Remove(p)
 	c.handler.PodRemoved(p, succeeded)
 }
 
