@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,13 +14,10 @@ import (
 	"testing"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/portforward"
-	"k8s.io/streaming/pkg/httpstream"
-	"k8s.io/streaming/pkg/httpstream/spdy"
 
 	"github.com/berth/berth/internal/status/api"
+	"github.com/berth/berth/test/sandbox"
 )
 
 // forwardingAPIServer lists the pods a and b, and forwards to their replicas.
@@ -32,30 +28,7 @@ func forwardingAPIServer(replicas map[string]*httptest.Server) http.Handler {
 		fmt.Fprint(w, `{"kind": "PodList", "apiVersion": "v1", "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]}`)
 	})
 	routes.HandleFunc("POST /api/v1/namespaces/berth/pods/{pod}/portforward", func(w http.ResponseWriter, r *http.Request) {
-		if _, err := httpstream.Handshake(r, w, []string{portforward.PortForwardProtocolV1Name}); err != nil {
-			return
-		}
-		connection := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(stream httpstream.Stream, replied <-chan struct{}) error {
-			go func() {
-				<-replied
-				defer stream.Close()
-				if stream.Headers().Get(v1.StreamType) != v1.StreamTypeData {
-					return
-				}
-				backend, err := net.Dial("tcp", replicas[r.PathValue("pod")].Listener.Addr().String())
-				if err != nil {
-					go func() { _, _ = io.Copy(io.Discard, stream) }() // unread data would block the tunnel
-					return
-				}
-				defer backend.Close()
-				go func() { _, _ = io.Copy(backend, stream) }()
-				_, _ = io.Copy(stream, backend)
-			}()
-			return nil
-		})
-		if connection != nil {
-			<-connection.CloseChan()
-		}
+		sandbox.ServePortForward(w, r, "8889", replicas[r.PathValue("pod")].Listener.Addr().String())
 	})
 	return routes
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -18,9 +17,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/portforward"
-	"k8s.io/streaming/pkg/httpstream"
-	"k8s.io/streaming/pkg/httpstream/spdy"
 
 	"github.com/berth/berth/internal/status/api"
 	"github.com/berth/berth/test/sandbox"
@@ -289,35 +285,5 @@ func (c *cluster) showBerthAsPods() {
 type forwardingKubelet map[string]string
 
 func (k forwardingKubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if _, err := httpstream.Handshake(r, w, []string{portforward.PortForwardProtocolV1Name}); err != nil {
-		return
-	}
-	connection := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(stream httpstream.Stream, replied <-chan struct{}) error {
-		go func() {
-			<-replied
-			defer stream.Close()
-			if headers := stream.Headers(); headers.Get(v1.StreamType) == v1.StreamTypeData && headers.Get(v1.PortHeader) == "8889" {
-				relayStream(stream, k[path.Base(r.URL.Path)])
-			}
-		}()
-		return nil
-	})
-	if connection != nil {
-		<-connection.CloseChan()
-		connection.Close()
-	}
-}
-
-func relayStream(stream io.ReadWriter, address string) {
-	backend, err := net.Dial("tcp", address)
-	if err != nil {
-		go func() { _, _ = io.Copy(io.Discard, stream) }() // unread data would block the tunnel
-		return
-	}
-	defer backend.Close()
-	go func() {
-		defer backend.Close()
-		_, _ = io.Copy(backend, stream)
-	}()
-	_, _ = io.Copy(stream, backend)
+	sandbox.ServePortForward(w, r, "8889", k[path.Base(r.URL.Path)])
 }

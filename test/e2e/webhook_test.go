@@ -1,13 +1,13 @@
 package e2e
 
 import (
-	"encoding/base64"
 	"fmt"
 	"os/exec"
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,23 +19,6 @@ const (
 	otherGate = "example.com/other"
 )
 
-const webhookManifest = `
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: berth}
-webhooks:
-  - name: pods.berth.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    clientConfig: {url: "https://%s/mutate", caBundle: %s}
-    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
----
-apiVersion: v1
-kind: Namespace
-metadata: {name: opted, labels: {berth.dev/schedule: "true"}}
-`
-
 // optedIn puts a pod in a namespace whose pods the webhook sends to Berth.
 var optedIn = sandbox.InNamespace("opted")
 
@@ -43,9 +26,8 @@ var optedIn = sandbox.InNamespace("opted")
 func startWithWebhook(t *testing.T, options ...option) *cluster {
 	t.Helper()
 	c := startWithoutBerth(t, options...)
-	address := sandbox.FreeAddress(t)
-	c.startBerth(withSchedulerNames("berth"), withFlags("--webhook-listen="+address, "--webhook-cert-dir="+c.CertDir))
-	c.Apply(fmt.Sprintf(webhookManifest, address, base64.StdEncoding.EncodeToString(c.CA)))
+	c.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: opted, labels: {berth.dev/schedule: "true"}}}`)
+	c.startBerth(withSchedulerNames("berth"), withFlags(c.RegisterWebhook(admissionv1.Ignore)...))
 	c.Eventually("the API server calls the webhook", func() bool {
 		pod, err := c.Client.CoreV1().Pods("opted").Create(t.Context(), sandbox.Pod("trial", "0", optedIn), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err == nil && pod.Spec.SchedulerName == "berth"
