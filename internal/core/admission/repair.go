@@ -55,12 +55,17 @@ func misplacedOn(n *ledger.Node) *workload.Placeholder {
 }
 
 // VacancyOpened keeps a gone member's place on its node for the replacement,
-// unless kube-scheduler evicted it for a pod of higher priority.
+// unless kube-scheduler evicted it for a pod of higher priority. The gang had
+// that room all along, so no reservation or nomination has a claim to it.
 func (a *Admitter) VacancyOpened(ph *workload.Placeholder, gone *workload.Pod) {
 	a.cursor = gone.NodeName()
 	isPreemptor := func(w *waiter) bool { return w.Priority > gone.Priority }
+	wasVictim := gone.Preempted || gone.OfferedFor != nil
+	if wasVictim && slices.ContainsFunc(a.promised, isPreemptor) {
+		return
+	}
 	n := a.Ledger.Node(gone.NodeName())
-	if a.View(ph.Request).Fits(ph, n) && ph.SliceAdmits()(n) && !slices.ContainsFunc(a.promised, isPreemptor) {
+	if a.View(ph.Request).suits(ph, n) && ph.Shape.Request.FitsIn(n.Free()) && ph.SliceAdmits()(n) {
 		ph.Hold(n)
 	}
 }

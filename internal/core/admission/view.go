@@ -121,7 +121,11 @@ func (v View) Reserves(n *ledger.Node) bool { return n.ReservedFor() == v.reques
 
 // Fits reports whether a node suits a placeholder, and has room for it now.
 func (v View) Fits(ph *workload.Placeholder, n *ledger.Node) bool {
-	return n.Exists() && ph.Shape.Request.FitsIn(v.Room(n)) && ph.Shape.Allows(n.Object) && v.MayTake(ph, n)
+	return n.Exists() && ph.Shape.Request.FitsIn(v.Room(n)) && v.suits(ph, n)
+}
+
+func (v View) suits(ph *workload.Placeholder, n *ledger.Node) bool {
+	return n.Exists() && ph.Shape.Allows(n.Object) && v.MayTake(ph, n)
 }
 
 // Domain returns where a placeholder may move without spreading its gang.
