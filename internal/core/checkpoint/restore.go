@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/clock"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/core/workload"
@@ -136,7 +137,7 @@ func (c *Checkpoint) resume(g *workload.Gang, finished []*model.Pod) {
 	if g.Deadline.IsZero() && !g.Progress.Filled {
 		g.Deadline = likelyDeadline
 	}
-	c.reopenPlaceholders(g, cmp.Or(g.Deadline, likelyDeadline))
+	c.reopenPlaceholders(g, finished, cmp.Or(g.Deadline, likelyDeadline))
 	if since := g.Progress.DegradedSince; !since.IsZero() {
 		g.Health().RestoreDegradation(since)
 	}
@@ -188,7 +189,7 @@ func ranBeside(a *workload.App, record *model.Pod) bool {
 // reopenPlaceholders gives a filled gang only what its stamp or a waiting
 // member calls for, so that members that finished and were deleted get nothing.
 // A waiting member may be no replacement, so it has until the deadline at least.
-func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
+func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, finished []*model.Pod, deadline time.Time) {
 	g.TakeCensus()
 	for _, p := range g.App.Pods {
 		if p.Group == nil || p.Shape == nil {
@@ -200,6 +201,7 @@ func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
 	}
 	stillFilling := !g.Progress.Filled && !c.Clock.Overdue(g.Deadline)
 	for _, group := range g.Groups {
+		lost := lostShape(g, group, finished)
 		for i := range group.ShortBy() {
 			switch hasMember := i < len(group.Unpaired); {
 			case stillFilling && (group.Shape != nil || hasMember):
@@ -207,7 +209,7 @@ func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
 			case hasMember:
 				g.Request.Open(group, group.Unpaired[i].Shape).VacantUntil = clock.Later(deadline, c.Clock.In(workload.ReplacementWait))
 			case i-len(group.Unpaired) < g.Progress.Vacancies[group.Name] && !c.Clock.Reached(g.Progress.VacantUntil):
-				g.Request.Open(group, group.Template).VacantUntil = g.Progress.VacantUntil
+				g.Request.Open(group, lost).VacantUntil = g.Progress.VacantUntil
 			}
 		}
 	}
@@ -217,4 +219,20 @@ func (c *Checkpoint) reopenPlaceholders(g *workload.Gang, deadline time.Time) {
 			ph.ChargeOn(model)
 		}
 	}
+}
+
+// lostShape takes a group's lost members to be like those that can still be
+// seen, which may need less than was declared.
+func lostShape(g *workload.Gang, group *workload.Group, finished []*model.Pod) *gang.Shape {
+	for _, p := range slices.Backward(g.App.Pods) {
+		if p.Group == group && p.Shape != nil {
+			return p.Shape
+		}
+	}
+	for _, record := range slices.Backward(finished) {
+		if record.GangID() == g.Progress.ID && record.Membership.Group == group.Name && record.Shape != nil {
+			return record.Shape
+		}
+	}
+	return group.Template
 }
