@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -125,12 +126,17 @@ func (j *judge) hadItsPlace(job *job, l limit) bool {
 }
 
 // keepsItsPlace reports whether a pod fills the minimum of a gang that had
-// started, and so was charged for it, before the limit was passed.
+// started, and so was charged for it, before the limit was passed. While Berth
+// sees an earlier use of the name run, that is the gang which the pod fills.
 func (j *judge) keepsItsPlace(p *pod, l limit, s *step) bool {
 	members := namesakes(s.before, p.job)
 	peers := count(members, func(member *pod) bool { return member.role == p.role && member.runs() })
 	squeezed := j.w.history.squeezed[l.limitKey]
-	return p.job.isGang() && peers < p.role.min && j.w.history.record(p.job).began <= squeezed
+	ranBefore := func(member *pod) bool {
+		r := j.w.history.gangs.get(member.job)
+		return member.runs() && r != nil && r.began != 0 && r.began <= squeezed
+	}
+	return p.job.isGang() && peers < p.role.min && (j.w.history.record(p.job).began <= squeezed || slices.ContainsFunc(members, ranBefore))
 }
 
 // squeeze notes that a job's charge has grown by no act of this Berth's.
