@@ -63,6 +63,8 @@ type classKey struct {
 	request *workload.Request
 	version uint64
 	ready   bool
+	// hasTaker decides whether it may evict at all, and changes when a replacement comes.
+	hasTaker bool
 	// These decide on which grounds a request may evict.
 	neverPreempts, hasClaims bool
 	// These decide from whom it may borrow.
@@ -134,6 +136,7 @@ func (a *Admitter) classKeyOf(r *workload.Request) classKey {
 	}
 	if r.IsGang() || r.IsEvicting() || r.IsPromised() {
 		key.request, key.version, key.ready = r, r.Version, r.Readiness == workload.Ready
+		key.hasTaker = hasTaker(r)
 		return key
 	}
 	key.shape = r.Single.Shape.Key()

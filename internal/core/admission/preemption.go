@@ -70,14 +70,15 @@ func (t *turn) tryPreempting() {
 	}
 }
 
-// mayPreempt is false for a started gang unless a pod is waiting for the room.
 func (w *waiter) mayPreempt() bool {
 	allowed := !w.NeverPreempts && w.App.Class == workload.Queued && w.admitter.workloads.Queues.Tree.PreemptionEnabled()
-	if !allowed || w.IsEvicting() || w.Readiness != workload.Ready {
-		return false
-	}
-	return slices.ContainsFunc(w.Placeholders, func(ph *workload.Placeholder) bool {
-		return ph.IsWanted() && (ph.Member != nil || !w.HasStarted())
+	return allowed && !w.IsEvicting() && w.Readiness == workload.Ready && hasTaker(w.Request)
+}
+
+// hasTaker is false for a started gang unless a pod is waiting for the room.
+func hasTaker(r *workload.Request) bool {
+	return slices.ContainsFunc(r.Placeholders, func(ph *workload.Placeholder) bool {
+		return ph.IsWanted() && (ph.Member != nil || !r.HasStarted())
 	})
 }
 
