@@ -85,8 +85,8 @@ func (r review) choose(candidates Victims) Victims {
 		case !slices.ContainsFunc(proposed.uids, r.mayExist):
 			// Berth has seen them go, and kube-scheduler has yet to. This costs nothing.
 			return Victims{name: proposed.uids}
-		case r.mayEvict(proposed.pods) && !r.impact.Breaks(proposed.pods):
-			harmless[name] = proposed.uids
+		case r.isHarmless(proposed.pods):
+			harmless[name] = r.withEarlierVictims(n, proposed)
 		default:
 			if others := r.otherVictims(n, proposed.pods); len(others) > 0 {
 				harmless[name] = others
@@ -108,6 +108,10 @@ func (r review) choose(candidates Victims) Victims {
 }
 
 func (r review) mayExist(uid types.UID) bool { return !r.Dispatcher.cache.IsGone(uid) }
+
+func (r review) isHarmless(victims []*workload.Pod) bool {
+	return r.mayEvict(victims) && !r.impact.Breaks(victims)
+}
 
 // mayEvict never gives a DaemonSet's pod up for an ordinary one: it would come
 // back and take its room or its port first, for ever. A minimum run time holds
@@ -230,7 +234,7 @@ func (r review) otherVictims(n *ledger.Node, proposed []*workload.Pod) []types.U
 	})
 	for _, other := range candidates {
 		with, helps := append(slices.Clone(chosen), other), other.Size.ShareOf(r.shortOn(n, roomOf(chosen))) > 0
-		if helps && r.mayEvict(with) && !r.impact.Breaks(with) && r.Protections.Allows(with...) {
+		if helps && r.isHarmless(with) && r.Protections.Allows(with...) {
 			chosen = with
 		}
 	}
@@ -247,6 +251,32 @@ func (r review) otherVictims(n *ledger.Node, proposed []*workload.Pod) []types.U
 	}
 	if slices.ContainsFunc(proposed, func(v *workload.Pod) bool { return !slices.Contains(chosen, v) && conflict(r.pod, v) }) {
 		return nil
+	}
+	return uids
+}
+
+// withEarlierVictims puts those that the hook has offered for other pods in the
+// place of new ones. kube-scheduler counts a node's nominees, but not that their
+// victims are leaving: unless it names the same again, it pays for them twice.
+func (r review) withEarlierVictims(n *ledger.Node, proposed proposal) []types.UID {
+	isEarlier := func(v *workload.Pod) bool {
+		return r.mayBeTaken(v) || v.OfferedFor != nil && (v.Terminating || v.OfferedFor.PromisedNode() == n)
+	}
+	uids, victims := slices.Clone(proposed.uids), proposed.pods
+	for earlier := range ledger.Owners[*workload.Pod](n, ledger.Running) {
+		if !isEarlier(earlier) || earlier.Priority >= r.pod.Priority || slices.Contains(victims, earlier) {
+			continue
+		}
+		i := slices.IndexFunc(victims, func(v *workload.Pod) bool {
+			return !isEarlier(v) && !v.IsLeaving() && v.Size.FitsIn(earlier.Size) && !conflict(r.pod, v)
+		})
+		if i < 0 {
+			continue
+		}
+		swapped := slices.Replace(slices.Clone(victims), i, i+1, earlier)
+		if r.isHarmless(swapped) && (earlier.IsLeaving() || r.Protections.Allows(swapped...)) {
+			uids[slices.Index(uids, victims[i].UID)], victims = earlier.UID, swapped
+		}
 	}
 	return uids
 }
