@@ -245,6 +245,7 @@ func (j *judge) review(effects []engine.Effect, snapshot engine.Snapshot) {
 	j.checkEvictions(s)
 	j.checkPreemptHook(s)
 	j.noteQuotaWaits(s)
+	j.forgetEmptiedQueues(s)
 	j.previous, j.disturbed, j.preemption = snapshot, nil, nil
 	if snapshot.PlaceholderPods == 0 {
 		j.placeholderPods = table[string, pod]{}
