@@ -192,6 +192,8 @@ func (j *judge) checkWholeEviction(gang *job, members []*pod) {
 type bill struct {
 	job             *job
 	waited, victims []*pod
+	// nominees go before the job on its victims' nodes, and have no victims of their own there.
+	nominees []*pod
 }
 
 // preempted checks that nobody pays twice: a pod needs no more victims than it
@@ -216,13 +218,29 @@ func (a *auditor) preempted(victim *pod, taker *job) {
 		b.victims = withPod(b.victims, victim)
 	}
 	smallest := slices.MinFunc(b.victims, func(p, q *pod) int { return p.size.cpu - q.size.cpu }).size.cpu
-	enough := 0
+	victimsFor := func(shape size) int { return (shape.cpu+smallest-1)/smallest + shape.gpu }
+	enough, forNominees := 0, 0
 	for _, r := range taker.roles {
-		shape := r.size.most(r.declared)
-		enough += max(r.min, count(b.waited, func(p *pod) bool { return p.role == r })) * ((shape.cpu+smallest-1)/smallest + shape.gpu)
+		enough += max(r.min, count(b.waited, func(p *pod) bool { return p.role == r })) * victimsFor(r.size.most(r.declared))
+	}
+	b.noteNominees(victim.node, w.api.pods.values)
+	for _, p := range b.nominees {
+		forNominees += victimsFor(p.size)
 	}
 	if len(b.victims) > enough && len(w.berth.judge.queues.limitsOn(taker)) == 0 {
-		w.require(w.excuses(hiddenNeeds, taker.hasHiddenNeeds()), evictions, "%v have been evicted for %s, though %d would do", b.victims, taker.name, enough)
+		isExcused := w.excuses(hiddenNeeds, taker.hasHiddenNeeds()) || w.excuses(nomineeFirst, len(b.victims) <= enough+forNominees)
+		w.require(isExcused, evictions, "%v have been evicted for %s, though %d would do", b.victims, taker.name, enough)
+	}
+}
+
+func (b *bill) noteNominees(node string, pods []*pod) {
+	if slices.ContainsFunc(pods, func(p *pod) bool { return p.node == node && p.takesRoom() && p.terminating() }) {
+		return
+	}
+	for _, p := range pods {
+		if p.waits() && p.nominated == node && p.job != b.job && p.job.priority >= b.job.priority {
+			b.nominees = withPod(b.nominees, p)
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ const (
 	finishesGang excuse = "an eviction takes what is left of a gang"
 	budgetHolds  excuse = "a disruption budget keeps what is left of a gang"
 	roomWasTaken excuse = "room that was freed for a job went to one with a right to it"
+	nomineeFirst excuse = "victims also make room for a nominee that has none of its own"
 	hiddenNeeds  excuse = "a job needs what Berth cannot see"
 
 	// Waiting, and restarts.
