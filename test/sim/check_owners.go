@@ -31,9 +31,29 @@ func (j *judge) checkOwners(s *step) {
 
 // isShort reports whether Berth has been told of too few members that run or have succeeded.
 func (j *judge) isShort(job *job) bool {
-	members := where(j.pods.values, func(p *pod) bool { return p.job == job && j.isCharged(p) })
+	formerRuns := j.w.history.record(job).formerRuns
+	members := where(j.pods.values, func(p *pod) bool { return p.job == job && j.isCharged(p) && !hasPod(formerRuns, p) })
 	succeeded := where(j.pods.values, func(p *pod) bool { return p.job == job && p.succeeded() })
 	return slices.ContainsFunc(job.groups(), func(g group) bool { return count(members, g.has)+count(succeeded, g.has) < g.min })
+}
+
+// noteEndOfRun: once no member runs, those that are terminating are no part of the next run.
+func (j *judge) noteEndOfRun(r *gangRecord) {
+	members := where(j.pods.values, func(p *pod) bool { return p.job == r.job && p.takesRoom() })
+	if j.w.berth.started && !slices.ContainsFunc(members, (*pod).runs) {
+		r.formerRuns = members
+	}
+}
+
+// lacksOnlyFirstMembers reports whether pods from beyond the minimum have made up
+// for every loss, so that the gang lacks only members that have yet to bind.
+func (j *judge) lacksOnlyFirstMembers(r *gangRecord) bool {
+	members := where(j.pods.values, func(p *pod) bool { return p.job == r.job })
+	return !slices.ContainsFunc(r.job.groups(), func(g group) bool {
+		seen := where(r.seen, g.has)
+		isFirstToCome := func(p *pod) bool { return p.waits() && hasPod(seen[:min(g.min, len(seen))], p) }
+		return count(where(members, g.has), func(p *pod) bool { return p.takesRoom() || isFirstToCome(p) })+count(r.succeeded, g.has) < g.min
+	})
 }
 
 // checkDegraded: a gang is shown as degraded only while it is short, and as
@@ -44,13 +64,14 @@ func (j *judge) checkDegraded(s *step) {
 		if job.over || job.named != job.submitted {
 			continue
 		}
+		j.noteEndOfRun(r)
 		state := gangView(s.snapshot, job.name).State
 		if state == gang.Degraded {
 			j.w.seen["gang is degraded"]++
 			j.w.require(j.isShort(job) || j.isGoing(job), reasons, "gang %s is shown as degraded, and has all its members", job.name)
 		}
 		awaitsReplacement := len(r.vacancies) > 0 && j.w.now < job.earliestTimeout() && !r.merged && !j.isGoing(job)
-		j.w.require(state != gang.Running || !awaitsReplacement, reasons, "gang %s is shown as running, and has lost a member", job.name)
+		j.w.require(state != gang.Running || !awaitsReplacement || j.letsOff(r, lossMadeUp, j.lacksOnlyFirstMembers(r)), reasons, "gang %s is shown as running, and has lost a member", job.name)
 		if state == gang.Running && !j.isShort(job) {
 			j.wholeAt[job] = j.w.now
 		}

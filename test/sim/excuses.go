@@ -22,6 +22,9 @@ const (
 	driverGone    excuse = "executors have outlived the driver that declared them"
 	keepsItsPlace excuse = "a job had started before its limit was passed"
 
+	// A gang that is shown as running after a loss.
+	lossMadeUp excuse = "a pod from beyond the minimum has made up for a lost member"
+
 	// Evictions.
 	finishesGang excuse = "an eviction takes what is left of a gang"
 	budgetHolds  excuse = "a disruption budget keeps what is left of a gang"

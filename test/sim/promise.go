@@ -25,6 +25,8 @@ type gangRecord struct {
 	// merged: Berth saw it run beside an earlier use of its name, as one gang.
 	merged bool
 	failed bool
+	// formerRuns are the members that were still terminating when a run was over.
+	formerRuns []*pod
 	// vacancies are members that ended while others ran.
 	vacancies []vacancy
 }
