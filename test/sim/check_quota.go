@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -97,6 +96,7 @@ func (j *judge) isCharged(p *pod) bool {
 // every limit.
 func (j *judge) checkQuota(s *step, promises []promise) {
 	for _, p := range s.bound {
+		j.inheritStart(p.job, s)
 		others := where(s.after, func(other *pod) bool { return other.UID != p.UID && j.isCharged(other) })
 		for _, owed := range promises {
 			for _, n := range owed.needs {
@@ -117,6 +117,17 @@ func (j *judge) checkQuota(s *step, promises []promise) {
 	}
 }
 
+// inheritStart dates a gang by an earlier use of its name that Berth still sees
+// running: to Berth they are one gang, and the new pods are its replacements.
+func (j *judge) inheritStart(gang *job, s *step) {
+	r := j.w.history.gangs.get(gang)
+	for _, member := range where(namesakes(s.before, gang), j.stays) {
+		if earlier := j.w.history.gangs.get(member.job); r != nil && earlier != nil && earlier.began != 0 {
+			r.began = min(r.began, earlier.began)
+		}
+	}
+}
+
 // hadItsPlace reports whether a job ran, or may have been in its round, when a
 // count of applications was passed.
 func (j *judge) hadItsPlace(job *job, l limit) bool {
@@ -126,17 +137,12 @@ func (j *judge) hadItsPlace(job *job, l limit) bool {
 }
 
 // keepsItsPlace reports whether a pod fills the minimum of a gang that had
-// started, and so was charged for it, before the limit was passed. While Berth
-// sees an earlier use of the name run, that is the gang which the pod fills.
+// started, and so was charged for it, before the limit was passed.
 func (j *judge) keepsItsPlace(p *pod, l limit, s *step) bool {
 	members := namesakes(s.before, p.job)
 	peers := count(members, func(member *pod) bool { return member.role == p.role && member.runs() })
 	squeezed := j.w.history.squeezed[l.limitKey]
-	ranBefore := func(member *pod) bool {
-		r := j.w.history.gangs.get(member.job)
-		return member.runs() && r != nil && r.began != 0 && r.began <= squeezed
-	}
-	return p.job.isGang() && peers < p.role.min && (j.w.history.record(p.job).began <= squeezed || slices.ContainsFunc(members, ranBefore))
+	return p.job.isGang() && peers < p.role.min && j.w.history.record(p.job).began <= squeezed
 }
 
 // squeeze notes that a job's charge has grown by no act of this Berth's.
