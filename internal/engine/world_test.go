@@ -93,8 +93,12 @@ func (w *world) command(verb, rest string) {
 		w.setQueues(rest)
 	case "wait":
 		w.wait(must(time.ParseDuration(rest)))
-	case "apply", "refuse":
-		w.resolve(names, verb == "refuse")
+	case "apply":
+		w.resolve(names, w.apply)
+	case "refuse":
+		w.resolve(names, func(effect Effect) { w.engine.Done(effect, errors.Join(ErrRefused)) })
+	case "succeed":
+		w.resolve(names, func(effect Effect) { w.engine.Done(effect, nil) })
 	case "restart":
 		w.configure(options)
 		w.restart()
@@ -346,7 +350,7 @@ func (w *world) printMovable(name string, _ settings) {
 }
 
 // resolve lets the effects in flight, or those on the named pods, take their course.
-func (w *world) resolve(names []string, refuse bool) {
+func (w *world) resolve(names []string, end func(Effect)) {
 	for _, effect := range slices.Clone(w.inFlight) {
 		subject := w.subjectOf(effect)
 		if len(names) > 0 && !slices.Contains(names, subject) {
@@ -354,11 +358,7 @@ func (w *world) resolve(names []string, refuse bool) {
 		}
 		i := slices.IndexFunc(w.inFlight, func(other Effect) bool { return w.subjectOf(other) == subject })
 		w.inFlight = slices.Delete(w.inFlight, i, i+1)
-		if refuse {
-			w.engine.Done(effect, errors.Join(ErrRefused))
-		} else {
-			w.apply(effect)
-		}
+		end(effect)
 		w.collect()
 	}
 }

@@ -22,7 +22,7 @@ func (s *search) victimsOn(n *ledger.Node) []*Victim {
 	}
 	for p := range ledger.Owners[*workload.Pod](n, ledger.Running) {
 		switch {
-		case p.IsLeaving():
+		case p.IsLeaving() || p.IsPinned():
 		case s.hasLent(p.Lender()):
 			add(s.borrowerAt(p))
 		case s.outranksOutsider(p):

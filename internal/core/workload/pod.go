@@ -117,8 +117,11 @@ func (p *Pod) IsLeaving() bool { return p.Terminating || p.Evicted }
 // Stays reports whether the pod is bound, and not leaving.
 func (p *Pod) Stays() bool { return p.IsBound() && !p.IsLeaving() }
 
-// IsPinned reports whether the pod stays for as long as its node does.
-func (p *Pod) IsPinned() bool { return p.RequiredNode != "" || p.Mirror }
+// IsPinned reports whether the pod stays for as long as its node does. That
+// includes a DaemonSet's pod whose exemption waits for the watch to show its binding.
+func (p *Pod) IsPinned() bool {
+	return p.RequiredNode != "" || p.Mirror || p.set.DaemonSets.exemptNode(p) != ""
+}
 
 // Request returns the request that an unbound pod waits in, or nil.
 func (p *Pod) Request() *Request {
