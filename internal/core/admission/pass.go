@@ -21,8 +21,8 @@ type pass struct {
 	// stuck is the quota of the pods that are stuck terminating, once it is needed.
 	stuck    map[*queues.Account]resources.Vector
 	searches int
-	// firstHasLeft is set once the first in line has been admitted. The next
-	// pass fills its place, so that the place goes by queue order.
+	// firstHasLeft is set once the first in line has been admitted, or has given up its
+	// place, as it does to evict. The next pass fills the place, so that it goes by queue order.
 	firstHasLeft bool
 }
 
@@ -112,6 +112,7 @@ func (p *pass) tryFirst(order *order) {
 // keep records what a class keeps from the rest of the line, which has to hear of any change.
 func (p *pass) keep(c *class, now keeps) {
 	p.pending.keeperLeft = p.pending.keeperLeft || c.keeps != now
+	p.firstHasLeft = p.firstHasLeft || c.keeps.role == first && now.role != first
 	c.keeps = now
 }
 
