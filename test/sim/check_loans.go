@@ -12,6 +12,7 @@ import (
 const (
 	recallWasLost  excuse = "Berth was killed before it had stored a recall"
 	lenderWasUpset excuse = "a lender lost to another the room that it had recalled"
+	lenderYielded  excuse = "a guarantee reclaimed the room that a lender had recalled"
 	loanIsForgiven excuse = "a borrower has a disruption budget, or will not go"
 )
 
@@ -110,8 +111,15 @@ func (a *auditor) noteStart(p *pod) {
 			return true
 		}
 		goesFirst := p.job.queue == "" || p.job.priority > r.lender.priority || p.job.isGang() && p.job.began < a.w.now-time.Second
-		return a.w.excuses(lenderWasUpset, goesFirst)
+		return a.w.excuses(lenderWasUpset, goesFirst) || a.w.excuses(lenderYielded, a.reclaimsFrom(r.lender, p))
 	})
+}
+
+// reclaimsFrom reports whether a newly bound pod's guarantee gave it a right to a lender's room.
+func (a *auditor) reclaimsFrom(lender *job, p *pod) bool {
+	others := where(a.w.api.pods.values, func(other *pod) bool { return other.UID != p.UID })
+	used := func(q queue) size { return usedIn(q, others) }
+	return preemption{file: a.w.berth.judge.queues, taker: p.job, request: p.size, used: used}.reclaims(lender)
 }
 
 // graceOwedBy returns how much later than on idle room a job may start: the
