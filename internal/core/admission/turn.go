@@ -159,7 +159,9 @@ func (w *waiter) lacksMoreThanRoom() bool {
 }
 
 func (w *waiter) admit() {
-	w.Earned = !w.lapsesAt.IsZero() || w.IsEvicting() || w.IsPromised()
+	// kube-scheduler's back-off grows with the wait, so only a long wait can make it outlast a round.
+	waitedLong := w.Failures == 0 && w.admitter.Clock.Reached(w.Since.Add(workload.StallLimit))
+	w.Earned = waitedLong || !w.lapsesAt.IsZero() || w.IsEvicting() || w.IsPromised()
 	w.leaveLine()
 	w.Indivisible = false
 	if !w.IsForming() {

@@ -26,7 +26,7 @@ type Round struct {
 	Heard bool
 	// AfterEvicting is set if others were evicted to make its room.
 	AfterEvicting bool
-	// Earned is set if its room or quota was drained or evicted for.
+	// Earned is set if its room or quota was long waited for, drained or evicted for.
 	Earned bool
 }
 

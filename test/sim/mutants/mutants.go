@@ -17,7 +17,7 @@ var mutants = []mutant{
 	plant("charges-lost-pod", off("p.Terminating && p.set.Clock.Reached(p.GraceEnds)")),
 	plant("none-aside-for-user", before("return Limit{s.Queue, s.holder},", `if s.Resource != "" { return Limit{}, false }`)),
 	plant("none-aside-for-maxapps", before("return Limit{s.Queue, s.holder},", `if s.Resource == "" { return Limit{}, false }`)),
-	plant("short-round-on-earned-room", off("!w.lapsesAt.IsZero() || w.IsEvicting() || w.IsPromised()")),
+	plant("short-round-on-earned-room", off("waitedLong || !w.lapsesAt.IsZero() || w.IsEvicting() || w.IsPromised()")),
 	plant("timeout-counts-quota-wait", edit{"func (g *Gang) PauseClock() {", "func (g *Gang) PauseClock() {\nif PLANTED { return }"}),
 
 	// Preemption that is due.
