@@ -20,7 +20,7 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 	w.require(why.Waiting && why.Reason != "", reasons, "%v waits, and Berth does not say why: %+v", p, why)
 	needs := nextNeeds(j, w.api.podsOf(j))
 	bins := w.binsBeside(w.api.pods.values)
-	if visible := j.withoutHiddenNeeds(); j.hasHiddenNeeds() && w.excuses(hiddenNeeds, w.hasRoom(visible, nextNeeds(visible, w.api.podsOf(j)), bins)) {
+	if j.hasHiddenNeeds() && w.excuses(hiddenNeeds, w.seemsToFit(p, bins)) {
 		return
 	}
 	says := func(words string) bool { return strings.Contains(why.Reason, words) }
@@ -56,6 +56,16 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 	if event := w.audit.events[p.UID]; !says("not holding it back") && !strings.Contains(event+why.Reason, afterTimeout) {
 		w.require(event == why.Reason, reasons, "the last event on %v says %q, but the reason is %q", p, event, why.Reason)
 	}
+}
+
+// seemsToFit reports whether a pod has room, for all that Berth can see. Once its
+// gang has timed out to run singly, it needs none for the other members.
+func (w *world) seemsToFit(p *pod, bins []bin) bool {
+	visible := p.job.withoutHiddenNeeds()
+	if p.job.mayRunSingly() && w.hasRoom(visible, []need{{visible, p.size}}, bins) {
+		return true
+	}
+	return w.hasRoom(visible, nextNeeds(visible, w.api.podsOf(p.job)), bins)
 }
 
 func (j *job) withoutHiddenNeeds() *job {
