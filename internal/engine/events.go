@@ -37,12 +37,10 @@ func (e *Engine) ReviseUnconfirmed(describe func(*Pod) *Pod) {
 
 // DeletePod records that a pod is gone.
 func (e *Engine) DeletePod(uid types.UID) {
-	p := e.workloads.Pod(uid)
 	delete(e.listed, uid)
 	e.placeholderPods.Deleted(uid)
 	e.workloads.Queues.NoteDeleted(uid)
 	e.cache.Delete(uid)
-	e.reviewExemptionsAfter(p)
 }
 
 // PodsListed records that the engine has been given every pod that existed at a resource version.

@@ -61,7 +61,7 @@ func (c *core) startOverIfMoved(uid types.UID) {
 	}
 }
 
-// reviewExemptionsAfter is called when a known pod has changed or gone. If it
+// reviewExemptionsAfter is called when a known pod has changed. If it
 // was a DaemonSet's, another pod may take its place.
 func (c *core) reviewExemptionsAfter(p *workload.Pod) {
 	if p == nil {

@@ -19,6 +19,7 @@ const (
 // admits last, so that the pass sees every application as it now is.
 func (c *core) settle() {
 	defer c.sweepSoon()
+	c.reviewExemptions(c.workloads.DaemonSets.TakeSuccessors())
 	for passes := 0; ; {
 		c.repairNodes()
 		if a := c.workloads.NextApp(); a != nil {

@@ -21,6 +21,8 @@ type DaemonSets struct {
 	namespaces map[types.UID]string
 	// notExempt name a DaemonSet, and are not exempt.
 	notExempt model.ByAge[*Pod]
+	// vacated is set once an exempt pod has gone, until TakeSuccessors.
+	vacated bool
 }
 
 // Set records that a DaemonSet exists, and returns the pods that may be exempt now.
@@ -48,6 +50,16 @@ func (d *DaemonSets) Delete(uid types.UID) []*Pod {
 // NotExempt returns the pods that name a DaemonSet, and are not exempt.
 func (d *DaemonSets) NotExempt() []*Pod { return slices.Clone(d.notExempt) }
 
+// TakeSuccessors returns the pods that may take the place of an exempt pod, if
+// one has gone since the last call.
+func (d *DaemonSets) TakeSuccessors() []*Pod {
+	if !d.vacated {
+		return nil
+	}
+	d.vacated = false
+	return d.NotExempt()
+}
+
 // Misjudges reports whether a pod has gained or lost its exemption since it was added.
 func (d *DaemonSets) Misjudges(p *Pod) bool { return d.exemptNode(p) != p.RequiredNode }
 
@@ -55,6 +67,11 @@ func (d *DaemonSets) admit(p *Pod) {
 	if p.RequiredNode = d.exemptNode(p); p.RequiredNode != p.DaemonNode {
 		d.notExempt.Add(p)
 	}
+}
+
+func (d *DaemonSets) forget(p *Pod) {
+	d.notExempt.Remove(p)
+	d.vacated = d.vacated || p.RequiredNode != ""
 }
 
 // exemptNode returns the node on which a pod is exempt, or "". A DaemonSet has

@@ -199,7 +199,7 @@ func (p *Pod) book() {
 // Remove takes out a pod that has ended.
 func (s *Set) Remove(p *Pod, succeeded bool) {
 	delete(s.pods, p.UID)
-	s.DaemonSets.notExempt.Remove(p)
+	s.DaemonSets.forget(p)
 	s.Controllers.podGone(p)
 	if p.IsBound() {
 		p.noteEnd(succeeded)
