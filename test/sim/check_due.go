@@ -26,6 +26,10 @@ func (a *auditor) checkStandstill() {
 		if _, due := search.find(); !due || w.excuses(hiddenNeeds, j.hasHiddenNeeds()) {
 			continue
 		}
+		search.besideNominees = true
+		if _, due := search.find(); w.excuses(keptForNominee, !due) {
+			continue
+		}
 		search.books = books
 		victims, due := search.find()
 		w.require(w.excuses(keptForAnother, !due), evictions, "%s has waited at a standstill for %v, and could start by evicting %v", j.name, standstill, victims)
@@ -39,6 +43,8 @@ type victimSearch struct {
 	needs []need
 	// books, if set, tell what is kept for others.
 	books engine.Snapshot
+	// besideNominees leaves out what kube-scheduler keeps for its own preemptors.
+	besideNominees bool
 }
 
 func (s victimSearch) find() (victims []*pod, found bool) {
@@ -150,6 +156,9 @@ func (s victimSearch) fitsWithout(victims []*pod) bool {
 	staying := where(w.api.pods.values, func(p *pod) bool { return !slices.Contains(victims, p) })
 	bins := w.binsBeside(staying)
 	for i, b := range bins {
+		if s.besideNominees {
+			b.free = b.free.minus(w.keptForNominees(s.job, s.needs, b.name))
+		}
 		bins[i].free = s.usable(b, workOn(victims, b.name))
 	}
 	return len(w.limitsInTheWay(s.job, s.needs, staying)) == 0 && !s.quotaIsKept() && w.hasRoomAndModels(s.job, s.needs, bins, w.api.pods.values)

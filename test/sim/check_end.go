@@ -88,28 +88,38 @@ func (w *world) checkWaiting(j *job) {
 	w.seen["job cannot start"]++
 	for _, p := range where(w.api.podsOf(j), (*pod).waits) {
 		why, _ := w.berth.engine.Explain(p.Namespace, p.Name)
-		mustWait := !w.couldStart(j, w.api.pods.values) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j))
+		mustWait := !w.couldStart(j, w.api.pods.values) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j, w.api.pods.values))
 		w.require(mustWait, promptness, "%v could start, but has waited in an idle cluster for %v: %s", p, patience, why.Reason)
 		w.checkReason(p, why)
 	}
 }
 
-// lacksRoomBesideNominees leaves out the room that kube-scheduler keeps from a job
-// for its own preemptors. It offers no such room while their victims are terminating.
-func (w *world) lacksRoomBesideNominees(j *job) bool {
-	pods := w.api.pods.values
-	bins, isAnyKept := w.binsBeside(pods), false
+// lacksRoomBesideNominees leaves out the room that kube-scheduler keeps from a job,
+// if some pods were all that ran.
+func (w *world) lacksRoomBesideNominees(j *job, running []*pod) bool {
+	needs := nextNeeds(j, w.api.podsOf(j))
+	bins, isAnyKept := w.binsBeside(running), false
 	for i, b := range bins {
-		kept := sum(pods, func(p *pod) bool {
-			isPreemptor := p.waits() && p.nominated == b.name && p.annotations[engine.NominatedAnnotation] != b.name
-			return isPreemptor && p.job != j && p.job.priority >= j.priority
-		})
-		isVictim := func(p *pod) bool { return p.node == b.name && p.preempted && p.takesRoom() }
-		if kept != (size{}) && slices.ContainsFunc(pods, isVictim) {
-			bins[i].free, isAnyKept = b.free.minus(kept), true
-		}
+		kept := w.keptForNominees(j, needs, b.name)
+		bins[i].free, isAnyKept = b.free.minus(kept), isAnyKept || kept != size{}
 	}
-	return isAnyKept && !w.hasRoom(j, nextNeeds(j, w.api.podsOf(j)), bins)
+	return isAnyKept && !w.hasRoom(j, needs, bins)
+}
+
+// keptForNominees is the room on a node that kube-scheduler keeps for its own preemptors
+// while their victims are terminating. It keeps one pod's room from another of the same job.
+func (w *world) keptForNominees(j *job, needs []need, node string) size {
+	pods := w.api.pods.values
+	isVictim := func(p *pod) bool { return p.node == node && p.preempted && p.takesRoom() }
+	if !slices.ContainsFunc(pods, isVictim) {
+		return size{}
+	}
+	nominees := where(pods, func(p *pod) bool {
+		isPreemptor := p.waits() && p.nominated == node && p.annotations[engine.NominatedAnnotation] != node
+		return isPreemptor && p.job.priority >= j.priority
+	})
+	own := namesakes(nominees, j)
+	return total(nominees).minus(total(own[:min(len(own), len(needs))]))
 }
 
 // couldStart reports whether a job could go on if some pods were all that ran.

@@ -47,9 +47,10 @@ func (w *world) checkReason(p *pod, why engine.Explanation) {
 		isTrue = !w.hasRoom(j, needs, w.binsBeside(staying))
 	case says("stuck terminating"):
 		staying := where(w.api.pods.values, func(p *pod) bool { return p.job.kind == daemon || p.job == j || p.terminating() })
-		isTrue = slices.ContainsFunc(staying, (*pod).terminating) && !w.hasRoom(j, needs, w.binsBeside(staying))
+		lacksRoom := !w.hasRoom(j, needs, w.binsBeside(staying)) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j, staying))
+		isTrue = slices.ContainsFunc(staying, (*pod).terminating) && lacksRoom
 	case says("for room"):
-		isTrue = !w.hasRoom(j, needs, bins) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j))
+		isTrue = !w.hasRoom(j, needs, bins) || w.excuses(keptForNominee, w.lacksRoomBesideNominees(j, w.api.pods.values))
 	}
 	w.seen["reason is verified"]++
 	w.require(isTrue, reasons, "%v is told what is not so: %s", p, why.Reason)

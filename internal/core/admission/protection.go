@@ -99,7 +99,7 @@ func (w *waiter) watchDeadlines() {
 	if now.Overdue(w.EvictingUntil) {
 		w.stopEvicting()
 	}
-	if now.Overdue(w.PromisedUntil) && w.view().AwaitsVictims() {
+	if now.Overdue(w.PromisedUntil) && (w.view().AwaitsVictims() || workload.KeepsNomination(w.Request)) {
 		w.Promise()
 	} else if now.Overdue(w.PromisedUntil) {
 		if n := w.PromisedNode(); n != nil {

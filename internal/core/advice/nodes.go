@@ -10,6 +10,7 @@ import (
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/fit"
 	"github.com/berth/berth/internal/core/ledger"
+	"github.com/berth/berth/internal/core/workload"
 	"github.com/berth/berth/internal/resources"
 )
 
@@ -121,7 +122,7 @@ func (s mendedSite) Cost(n *ledger.Node, shape *gang.Shape, taken resources.Vect
 	need, capacity := taken.Add(shape.Request), s.view.Capacity(n).Sub(n.Total(ledger.Required))
 	needsRepair := s.level > nothing && (!shape.Allows(n.Object) || !need.FitsIn(capacity))
 	if s.level > nothing {
-		capacity = capacity.Add(n.Total(ledger.Stuck))
+		capacity = capacity.Add(workload.LostToStuckPods(s.request, n))
 	}
 	lack := fit.Shortfall(need, s.view.Room(n)).ShareOf(n.Allocatable())
 	return gang.Cost{fit.Penalty(needsRepair), fit.Penalty(s.view.Avoids(n)), lack, fit.Penalty(!s.view.Reserves(n))}, need.FitsIn(capacity)

@@ -155,7 +155,8 @@ func (n *Node) remove(e *Entry) {
 
 // count keeps the running sums. The entry is nil for one that is taken out.
 func (n *Node) count(kind Kind, e *Entry, room resources.Vector) {
-	n.table.changes.Capacity = n.table.changes.Capacity || kind == Pinned || kind == Stuck
+	waitsBehindStuck := kind == Nominated && !n.totals[Stuck].IsZero()
+	n.table.changes.Capacity = n.table.changes.Capacity || kind == Pinned || kind == Stuck || waitsBehindStuck
 	switch n.totals[kind] = n.totals[kind].Add(room); kind {
 	case Reserved:
 		n.reservation = e

@@ -43,3 +43,40 @@ func (r *Request) Unpromised(n *ledger.Node) resources.Vector {
 	}
 	return room
 }
+
+// KeepsNomination reports whether kube-scheduler will go on keeping the promised
+// node. It does while a pod of lower priority is terminating there, however long.
+func KeepsNomination(r *Request) bool {
+	n := r.PromisedNode()
+	if !n.Exists() {
+		return false
+	}
+	for p := range ledger.Owners[*Pod](n, ledger.Running, ledger.Stuck) {
+		if p.Terminating && p.Priority < r.Priority {
+			return true
+		}
+	}
+	return false
+}
+
+// LostToStuckPods returns what a request cannot have of a node until its stuck
+// pods have gone: their room, and what is kept for nominees that do not fit beside them.
+func LostToStuckPods(r *Request, n *ledger.Node) resources.Vector {
+	lost := n.Total(ledger.Stuck)
+	if !n.IsNominated() || lost.IsZero() {
+		return lost
+	}
+	var nominated, kept resources.Vector
+	for p := range ledger.Owners[*Pod](n, ledger.Nominated) {
+		if p.Nominated == p.SteeredTo || p.Priority < r.Priority {
+			continue
+		}
+		if nominated = nominated.Add(p.Size); p.Request() != r {
+			kept = kept.Add(p.Size)
+		}
+	}
+	if nominated.FitsIn(n.Capacity().Sub(lost)) {
+		return lost
+	}
+	return lost.Add(kept)
+}

@@ -141,7 +141,7 @@ func (r *Request) CouldUse(n *ledger.Node) bool {
 // Capacity returns what a node could give the request once everything that can
 // leave has. The pods that it depends on will stay until it has started.
 func (r *Request) Capacity(n *ledger.Node) resources.Vector {
-	room := n.Capacity().Sub(n.Total(ledger.Stuck))
+	room := n.Capacity().Sub(LostToStuckPods(r, n))
 	if r.App.Bound == 0 {
 		return room
 	}
