@@ -62,6 +62,12 @@ func (p *Pod) IsBound() bool { return p.phase == bound }
 // NodeName returns the node that the pod is on, or is being bound to.
 func (p *Pod) NodeName() string { return p.nodeName }
 
+// WasSkippedFor reports whether the watch has shown a later record of another
+// pod and never this one, which has then most likely come and gone.
+func (p *Pod) WasSkippedFor(other *Pod) bool {
+	return p.unconfirmed && !other.unconfirmed && isNoNewer(p.Version, other.Version)
+}
+
 // Binder is who put a pod on its node.
 type Binder uint8
 
@@ -267,7 +273,9 @@ func (c *Cache) dropIfUnconfirmed(p *Pod) {
 	}
 }
 
-func (c *Cache) predatesList(record *model.Pod) bool {
-	order, err := resourceversion.CompareResourceVersion(record.Version, c.listedAt)
+func (c *Cache) predatesList(record *model.Pod) bool { return isNoNewer(record.Version, c.listedAt) }
+
+func isNoNewer(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
 	return err == nil && order <= 0
 }

@@ -87,7 +87,8 @@ func (d *DaemonSets) exemptNode(p *Pod) string {
 	var siblings []*Pod
 	if n := d.set.Ledger.Node(p.DaemonNode); n != nil {
 		for other := range ledger.Owners[*Pod](n, ledger.Pinned, ledger.Required) {
-			if other.RequiredNode != "" && other != p && other.Controller.ID == p.Controller.ID {
+			isSibling := other.RequiredNode != "" && other != p && other.Controller.ID == p.Controller.ID
+			if isSibling && !other.WasSkippedFor(p.Pod) {
 				siblings = append(siblings, other)
 			}
 		}
