@@ -184,7 +184,10 @@ func (j *judge) checkWholeEviction(gang *job, members []*pod) {
 	for _, g := range gang.groups() {
 		lost := slices.ContainsFunc(members, func(p *pod) bool { return g.has(p) && j.evicting[p.UID] })
 		left := count(staying, g.has) + j.successes(gang, g, members)
-		j.w.require(!lost || left >= g.min, evictions, "gang %s is left with %d members of group %q, below its minimum of %d", gang.name, left, g.name, g.min)
+		if lost && left < g.min {
+			isDeleted := gang.over && j.lacksOwner(gang)
+			j.w.require(j.w.excuses(ownerIsGone, isDeleted), evictions, "gang %s is left with %d members of group %q, below its minimum of %d", gang.name, left, g.name, g.min)
+		}
 	}
 }
 

@@ -27,6 +27,7 @@ const (
 
 	// Evictions.
 	finishesGang excuse = "an eviction takes what is left of a gang"
+	ownerIsGone  excuse = "a gang whose workload has been deleted has no minimum"
 	budgetHolds  excuse = "a disruption budget keeps what is left of a gang"
 	roomWasTaken excuse = "room that was freed for a job went to one with a right to it"
 	nomineeFirst excuse = "victims also make room for a nominee that has none of its own"
