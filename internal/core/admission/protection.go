@@ -45,11 +45,16 @@ func (w *waiter) patience() time.Duration {
 	return clock.BackOff(timeout, w.lapses, mostTimeouts*timeout)
 }
 
-func (w *waiter) mayProtect() bool {
-	from := w.NoReservationUntil
-	if !w.IsAhead() {
-		from = clock.Later(from, w.Since.Add(max(protectAfter, w.App.Queue().ReserveAfter())))
+// protectsFrom returns when a request may begin to keep things from others.
+func protectsFrom(r *workload.Request) time.Time {
+	if r.IsAhead() {
+		return r.NoReservationUntil
 	}
+	return clock.Later(r.NoReservationUntil, r.Since.Add(max(protectAfter, r.App.Queue().ReserveAfter())))
+}
+
+func (w *waiter) mayProtect() bool {
+	from := protectsFrom(w.Request)
 	w.class.wakeBy(from)
 	return w.Readiness == workload.Ready && w.admitter.Clock.Reached(from)
 }

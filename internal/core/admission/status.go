@@ -53,6 +53,12 @@ func (v View) Reserved() []*ledger.Node {
 	return nil
 }
 
+// IsBarredFromReserving reports whether the request has to wait longer than is
+// usual before it may keep nodes or quota from others.
+func (v View) IsBarredFromReserving() bool {
+	return protectsFrom(v.request).After(v.admitter.Clock.In(protectAfter))
+}
+
 // SetAside returns the quota that is kept in a queue for a request in line.
 func (a *Admitter) SetAside(q *queues.Queue) resources.Vector { return a.aside.inQueues[q] }
 

@@ -55,8 +55,8 @@ func (q *inquiry) findAhead(rivals []rival) {
 }
 
 func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
-	// Until it has its quota and fits the nodes, it can keep nothing from anyone.
-	cannotReserve := len(q.Repairs)+len(q.Unplaced) > 0 || len(q.Bounds) > 0 && !q.Lacks.IsZero()
+	// Until it has its quota, fits the nodes and may reserve, it can keep nothing from anyone.
+	cannotReserve := len(q.Repairs)+len(q.Unplaced) > 0 || len(q.Bounds) > 0 && !q.Lacks.IsZero() || q.view.IsBarredFromReserving()
 	order, reservesPlan := q.admitter.Order(q.leaf()), q.reservesPlan()
 	for _, r := range rivals {
 		wantsNodes := q.wantsSameNodes(r.Class)
