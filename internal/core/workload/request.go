@@ -131,8 +131,11 @@ func (r *Request) IsTentative() bool {
 func (r *Request) IsEvicting() bool { return !r.EvictingUntil.IsZero() }
 
 // IsAhead reports whether it goes before all queues: it is in none, or it was promised room.
-func (r *Request) IsAhead() bool {
-	return r.App.Class != Queued || r.HasStarted() || r.IsEvicting() || r.IsPromised()
+func (r *Request) IsAhead() bool { return r.IsEvicting() || isAheadAnyway(r) }
+
+// isAheadAnyway reports whether a request goes before all queues even if it is not evicting.
+func isAheadAnyway(r *Request) bool {
+	return r.App.Class != Queued || r.HasStarted() || r.IsPromised()
 }
 
 // HasOwnerPod reports whether it is for a pod that another pod controls, as a Spark executor is.
@@ -250,10 +253,13 @@ func (r *Request) Charged() resources.Vector {
 
 // Outranks reports whether r may use room that is reserved for other. No two
 // requests outrank each other, or they would take a node back and forth.
+//
+// Evicting shields a request's own nodes, and wins it no others. It would start
+// on those at once, and its victims would have gone for nothing.
 func (r *Request) Outranks(other *Request) bool {
 	switch {
-	case r.IsAhead() != other.IsAhead():
-		return r.IsAhead()
+	case isAheadAnyway(r) != other.IsAhead():
+		return isAheadAnyway(r)
 	case other.IsEvicting():
 		return false
 	case r.App.Class != Queued || other.App.Class != Queued:
