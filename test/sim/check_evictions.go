@@ -253,10 +253,21 @@ func (a *auditor) noteRoomTaken(p *pod) {
 	for _, b := range slices.Clone(a.bills.values) {
 		other, file := p.job, a.w.berth.judge.queues
 		isAhead := other.queue == "" || a.bills.get(other) != nil || other.isGang() && other.began < a.w.now-time.Second || file.order(other, b.job) > 0 || other.priority > b.job.priority
-		if other != b.job && a.w.excuses(roomWasTaken, isAhead && slices.ContainsFunc(b.victims, func(v *pod) bool { return v.node == p.node })) {
+		takesFreedRoom := isAhead && slices.ContainsFunc(b.victims, func(v *pod) bool { return v.node == p.node })
+		if other != b.job && (a.w.excuses(roomWasTaken, takesFreedRoom) || a.w.excuses(heldRoomLost, a.mayDisplace(p, b.job))) {
 			a.bills.set(b.job, nil)
 		}
 	}
+}
+
+// mayDisplace reports whether a pod that is in no queue has been bound into held
+// room, while a gang holds some. That may be on a node where it had no victims.
+func (a *auditor) mayDisplace(p *pod, gang *job) bool {
+	books := a.w.berth.judge.previous
+	held, _ := openPlaceholders(books, gang)
+	n := nodeView(books, p.node)
+	overfills := !amount(n.Used).plus(amount(n.Held)).plus(p.size).fitsIn(amount(n.Allocatable))
+	return p.job.queue == "" && held > 0 && !n.Held.IsZero() && overfills
 }
 
 // checkBrokenGangs: a gang that preemption took below its minimum goes whole,

@@ -30,6 +30,7 @@ const (
 	ownerIsGone  excuse = "a gang whose workload has been deleted has no minimum"
 	budgetHolds  excuse = "a disruption budget keeps what is left of a gang"
 	roomWasTaken excuse = "room that was freed for a job went to one with a right to it"
+	heldRoomLost excuse = "a pod in no queue took held room from a gang that had evicted"
 	nomineeFirst excuse = "victims also make room for a nominee that has none of its own"
 	hiddenNeeds  excuse = "a job needs what Berth cannot see"
 
