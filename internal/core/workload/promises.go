@@ -20,9 +20,9 @@ func (r *Request) Promise() { r.PromisedUntil = r.App.set.Clock.In(promiseSpan) 
 // IsPromised reports whether kube-scheduler has lately evicted for the request.
 func (r *Request) IsPromised() bool { return !r.PromisedUntil.IsZero() }
 
-// PromisedNode returns the node on which it has done so, or nil.
+// PromisedNode returns the node on which it has done so for a pod that still waits, or nil.
 func (r *Request) PromisedNode() *ledger.Node {
-	if !r.IsPromised() || r.Single.Nominated == r.Single.SteeredTo {
+	if !r.IsPromised() || r.Single.IsBound() || r.Single.Nominated == r.Single.SteeredTo {
 		return nil
 	}
 	return r.Single.nominated.Node()
