@@ -21,6 +21,7 @@ type auditor struct {
 	calmFrom  instant // when the last message of the storm has arrived
 
 	turns      table[*job, turn]
+	wereAhead  map[*job][]*job      // the gangs that could go before each waiting job at the last audit
 	places     table[*job, instant] // since when each job has been first to wait for a place under maxapplications
 	bills      table[*job, bill]
 	broken     table[*job, instant] // when each gang last lost a member to preemption

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/berth/berth/internal/engine"
 )
 
 const (
@@ -23,6 +25,8 @@ type turn struct {
 	cleared instant
 	// hadQuota is set once one generation of pods has ended, and freed its quota.
 	hadQuota bool
+	// reservers were ahead of it until its turn began, and had reserved nodes by then.
+	reservers []*job
 }
 
 // checkTurns is P6 in a busy cluster: the first in line starts once the pods
@@ -30,6 +34,7 @@ type turn struct {
 func (a *auditor) checkTurns() {
 	w := a.w
 	waiting := where(w.api.pods.values, func(p *pod) bool { return p.waits() && !p.isPlaceholder() })
+	wereAhead := map[*job][]*job{}
 	for _, j := range w.jobs {
 		ahead := func(p *pod) bool { return p.job != j && a.mayOvertake(p, j) }
 		// A stake lapses at the timeout, and Berth may choose nodes that hidden needs rule out.
@@ -38,11 +43,19 @@ func (a *auditor) checkTurns() {
 		case j.queue == "" || mayLapse || !hosts(waiting, j) || slices.ContainsFunc(waiting, ahead) || !w.mayAsk(j):
 			a.turns.set(j, nil)
 		case t == nil:
-			a.turns.set(j, &turn{job: j, since: w.now})
+			a.turns.set(j, &turn{job: j, since: w.now, reservers: where(a.wereAhead[j], a.reserves)})
 		default:
 			a.checkTurn(t)
 		}
+		if hosts(waiting, j) && j.queue != "" {
+			wereAhead[j] = gangsOf(where(waiting, ahead))
+		}
 	}
+	a.wereAhead = wereAhead
+}
+
+func (a *auditor) reserves(j *job) bool {
+	return slices.ContainsFunc(a.w.berth.judge.previous.Nodes, func(n engine.NodeView) bool { return jobNameIn(n.ReservedFor) == j.name })
 }
 
 func (a *auditor) checkTurn(t *turn) {
@@ -79,7 +92,7 @@ func (a *auditor) podsBefore(t *turn) []*pod {
 // noteOvertaking ends the turns of those that a newly bound pod had a right to pass.
 func (a *auditor) noteOvertaking(p *pod) {
 	for _, t := range slices.Clone(a.turns.values) {
-		if p.job == t.job || a.mayOvertake(p, t.job) || a.backfills(p, t) {
+		if p.job == t.job || a.mayOvertake(p, t.job) || a.backfills(p, t) || a.w.excuses(reservedInTurn, slices.Contains(t.reservers, p.job)) {
 			a.turns.set(t.job, nil)
 		}
 	}

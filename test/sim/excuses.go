@@ -37,6 +37,7 @@ const (
 	// Waiting, and restarts.
 	nodeIsBack     excuse = "a new Berth cannot tell that a pod's node was unreachable"
 	keptForNominee excuse = "kube-scheduler keeps the room for a pod whose victims are stuck"
+	reservedInTurn excuse = "a job reserved its nodes while it was still ahead"
 	keptForAnother excuse = "what a job could take is kept for another that waits"
 )
 
