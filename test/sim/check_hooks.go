@@ -76,7 +76,9 @@ func (j *judge) checkPreemptHook(s *step) {
 		}
 	}
 	// The call may be Berth's first news of a pod that changes its own gang, or that takes its node by right.
-	failed = where(failed, func(g *job) bool { return g != call.pod.job })
+	failed = where(failed, func(g *job) bool {
+		return g != call.pod.job && !j.w.excuses(preemptedByAnother, yieldsToOtherThan(call.pod.job, g, s))
+	})
 	isNewDaemon := call.pod.job.kind == daemon && j.pods.get(call.pod.UID) == nil
 	if len(failed) == 0 || isNewDaemon || j.w.berth.alarm == j.w.now {
 		return
@@ -117,4 +119,12 @@ func (j *judge) checkCalls(s *step) {
 			j.w.fail(contract, "bind call %d is still open", c.Call)
 		}
 	}
+}
+
+// yieldsToOtherThan reports whether Berth says that it takes a gang's room for some third job.
+func yieldsToOtherThan(asker, victim *job, s *step) bool {
+	return slices.ContainsFunc(s.effects, func(effect engine.Effect) bool {
+		e, isLog := effect.(engine.Log)
+		return isLog && e.Message == "preempting" && jobNameIn(e.Fields[0].Value) == victim.name && jobNameIn(e.Fields[1].Value) != asker.name
+	})
 }

@@ -26,13 +26,14 @@ const (
 	lossMadeUp excuse = "a pod from beyond the minimum has made up for a lost member"
 
 	// Evictions.
-	finishesGang excuse = "an eviction takes what is left of a gang"
-	ownerIsGone  excuse = "a gang whose workload has been deleted has no minimum"
-	budgetHolds  excuse = "a disruption budget keeps what is left of a gang"
-	roomWasTaken excuse = "room that was freed for a job went to one with a right to it"
-	heldRoomLost excuse = "a pod in no queue took held room from a gang that had evicted"
-	nomineeFirst excuse = "victims also make room for a nominee that has none of its own"
-	hiddenNeeds  excuse = "a job needs what Berth cannot see"
+	finishesGang       excuse = "an eviction takes what is left of a gang"
+	ownerIsGone        excuse = "a gang whose workload has been deleted has no minimum"
+	budgetHolds        excuse = "a disruption budget keeps what is left of a gang"
+	roomWasTaken       excuse = "room that was freed for a job went to one with a right to it"
+	heldRoomLost       excuse = "a pod in no queue took held room from a gang that had evicted"
+	nomineeFirst       excuse = "victims also make room for a nominee that has none of its own"
+	preemptedByAnother excuse = "a round that the preempt hook ended let a third job preempt"
+	hiddenNeeds        excuse = "a job needs what Berth cannot see"
 
 	// Waiting, and restarts.
 	nodeIsBack     excuse = "a new Berth cannot tell that a pod's node was unreachable"
