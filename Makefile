@@ -3,7 +3,7 @@
 PKG ?= ./...
 RUN ?= .
 # make verify runs go vet.
-TEST = go test -vet off -race -p 1 -timeout 90m -run '$(RUN)'
+TEST = go test -vet off -p 1 -timeout 90m -run '$(RUN)'
 
 # The image's compiler settings. Whatever runs without the race detector uses
 # them too, so that CI compiles the libraries twice, and not three times.
@@ -30,37 +30,45 @@ help: ## List the targets
 build: ## Build bin/berth
 	go build -o bin/berth ./cmd/berth
 
+# The simulation and the replay drive the engine from one goroutine, and the
+# benchmark repeats what the end-to-end tests do. The race detector would find
+# nothing new in them, and makes them several times slower.
+PACKAGES = $(or $(shell go list $(PKG)),$(error no package matches $(PKG)))
+WITHOUT_RACE = $(filter %/test/sim %/test/sim/study %/internal/replay %/internal/replay/report %/test/bench,$(PACKAGES))
+WITH_RACE = $(filter-out $(WITHOUT_RACE),$(PACKAGES))
+
 # Packages are tested one at a time, so that control planes do not starve each
 # other. Fetching first shows its progress, which go test would hide, and
 # building first lets the compiler use every core.
 test: $(HELM) ## Run unit and end-to-end tests with the race detector (PKG=, RUN=, TAGS=)
 	$(STATIC) go run ./test/sandbox/fetch
 	go build -race ./...
-	$(TEST) -count 1 -tags '$(TAGS)' $(PKG)
+	@$(if $(WITHOUT_RACE),$(STATIC) $(TEST) -count 1 -tags '$(TAGS)' $(WITHOUT_RACE))
+	@$(if $(WITH_RACE),$(TEST) -race -count 1 -tags '$(TAGS)' $(WITH_RACE))
 
 test-operators: ## Run examples/ through the real operators, which it builds once (RUN=); needs micromamba and a JDK
-	go test -count 1 -timeout 90m -parallel 2 -run '$(RUN)' ./test/operators -operators
+	$(STATIC) go test -count 1 -timeout 90m -parallel 2 -run '$(RUN)' ./test/operators -operators
 
 test-autoscaler: ## Run Berth under Karpenter's kwok provider, which it builds once (RUN=)
-	go test -count 1 -timeout 60m -tags karpenter -run '$(RUN)' ./test/autoscaler
+	$(STATIC) go test -count 1 -timeout 60m -tags karpenter -run '$(RUN)' ./test/autoscaler
 
 test-page: ## Test the status page in a browser; needs chromium on PATH
-	cd tools && $(TEST) -count 1 ./page
+	cd tools && $(TEST) -race -count 1 ./page
 
 test-tools: test-page ## Test the page, the image and the Go API's compatibility: all of tools/
 	cd tools && $(STATIC) go test -count 1 -timeout 30m -run '$(RUN)' $$(go list ./... | grep -v '/page$$')
 
 deflake: $(HELM) ## Repeat tests in random order until one fails (PKG=, RUN=, TAGS=, COUNT=20, ARGS=)
-	$(TEST) -count $(or $(COUNT),20) -shuffle on -failfast -tags '$(TAGS)' $(PKG) $(ARGS)
+	$(TEST) -race -count $(or $(COUNT),20) -shuffle on -failfast -tags '$(TAGS)' $(PKG) $(ARGS)
 
 mutants: ## Plant known faults, and report those that the simulation misses (ONLY=names)
-	go run ./test/sim/mutants $(ONLY)
+	$(STATIC) go run ./test/sim/mutants $(ONLY)
 
 soak: ## Run the simulation at length (STEPS=10000000, FROM=first seed)
-	go test -count 1 -timeout 0 -v -run '^TestSeeds$$' ./test/sim -sim.steps $(or $(STEPS),10000000) -sim.from $(or $(FROM),1)
+	$(STATIC) go test -count 1 -timeout 0 -v -run '^TestSeeds$$' ./test/sim -sim.steps $(or $(STEPS),10000000) -sim.from $(or $(FROM),1)
 
 study: ## Compare Berth with FIFO and first fit on simulated GPU jobs (SEEDS=3)
-	@go run ./test/sim/study $(if $(SEEDS),-seeds $(SEEDS))
+	@$(STATIC) go run ./test/sim/study $(if $(SEEDS),-seeds $(SEEDS))
 
 verify: $(LINT) $(HELM) ## Check formatting, go vet, golangci-lint and go.mod, in both modules
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run make fmt: $$unformatted"; exit 1; }
@@ -78,13 +86,13 @@ fmt: $(LINT) ## Format the code and sort its imports
 	cd tools && '$(LINT)' fmt
 
 demo: ## Show Berth at work on a real control plane (KEEP=1 leaves it running)
-	@go run ./test/demo $(if $(KEEP),-keep)
+	@$(STATIC) go run ./test/demo $(if $(KEEP),-keep)
 
 bench: ## Measure Berth beside the stock scheduler (CASES=, ROUNDS=, PROFILE=dir, ARGS=)
-	@go run ./test/bench $(if $(CASES),--cases '$(CASES)') $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(PROFILE),--profile '$(PROFILE)') $(ARGS)
+	@$(STATIC) go run ./test/bench $(if $(CASES),--cases '$(CASES)') $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(PROFILE),--profile '$(PROFILE)') $(ARGS)
 
 bench-engine: ## Measure the engine alone, at two cluster sizes
-	go test -run '^$$' -bench . ./internal/engine
+	$(STATIC) go test -run '^$$' -bench . ./internal/engine
 
 $(LINT):
 	$(call install,golangci-lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,$(LINT_VERSION))
