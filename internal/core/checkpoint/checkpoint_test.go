@@ -71,3 +71,23 @@ func restart(t *testing.T, now time.Time, stored map[string]model.Pod) *ct.World
 	w.Review()
 	return w
 }
+
+// The oldest pod names the gang, and is still waiting when the rest are evicted.
+func TestTheNextRunIsNotTakenForTheLast(t *testing.T) {
+	w := ct.NewWorld(t, teams, ct.Node("n1", 8))
+	w.Add(ct.Pod("g0", 1, ct.Gang("g", 1), ct.Label("queue", "a")))
+	member := w.Add(ct.Pod("g1", 1, ct.Gang("g", 1), ct.Label("queue", "a"), ct.On("n1")))
+	w.Review()
+	last := w.App("ns", "g").Gang
+	last.Phase = workload.Running
+	checkpoint.Revise(last)
+
+	evicted := *member.Pod.Pod
+	evicted.Stamp = checkpoint.Stamp(member, w.Clock.Now())[gang.StampAnnotation]
+	evicted.Terminating, evicted.GraceEnds = true, w.Clock.In(time.Minute)
+	w.Add(&evicted)
+	w.Review()
+	if next := w.App("ns", "g").Gang; next.Progress.ID == last.Progress.ID {
+		t.Errorf("the next run has the last one's ID, %s", last.Progress.ID)
+	}
+}

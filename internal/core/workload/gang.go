@@ -2,7 +2,10 @@ package workload
 
 import (
 	"slices"
+	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/clock"
@@ -112,7 +115,7 @@ func (g *Gang) State() gang.State {
 func (a *App) formGang(declaration *gang.Declaration, policy gang.Policy) {
 	founder := a.Pods[slices.IndexFunc(a.Pods, func(p *Pod) bool { return !p.Terminating && p.Shape != nil })]
 	g := &Gang{App: a, Declaration: declaration, Policy: policy, Founder: founder.Pod.Pod, byName: map[string]*Group{}}
-	g.Progress.ID = founder.UID
+	g.Progress.ID = a.newGangID(founder)
 	g.Request = newRequest(founder)
 	g.Request.Priority, g.Request.NeverPreempts = founder.Priority, founder.NeverPreempts
 	for _, declared := range declaration.Groups {
@@ -124,6 +127,17 @@ func (a *App) formGang(declaration *gang.Declaration, policy gang.Policy) {
 	}
 	a.Gang = g
 	a.set.gangs.Add(a)
+}
+
+// newGangID is the founder's UID. A founder that never bound may have named the
+// last run too, whose terminating pods a restart must not take for members.
+func (a *App) newGangID(founder *Pod) types.UID {
+	id := founder.UID
+	isLeftOver := func(p *Pod) bool { return p.Terminating && p.GangID() == id }
+	for run := 2; slices.ContainsFunc(a.Pods, isLeftOver); run++ {
+		id = founder.UID + types.UID("-"+strconv.Itoa(run))
+	}
+	return id
 }
 
 // disband ends a run of a gang. Its waiting pods may form the next.
