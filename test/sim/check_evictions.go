@@ -91,9 +91,9 @@ func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
 	w := j.w
 	w.seen["Berth preempts"]++
 	w.require(j.queues.preemption, evictions, "%v are evicted with preemption off", victims)
-	asker := first(slices.Concat(s.before, j.offered.values), func(p *pod) bool {
+	asker := askerAmong(where(slices.Concat(s.before, j.offered.values), func(p *pod) bool {
 		return p.job.name == jobNameIn(application) && p.waits() && !p.isPlaceholder()
-	})
+	}))
 	w.require(asker != nil && asker.job.queue != "" && !asker.job.neverPreempts, evictions, "%v are evicted for %s, which has no pod that may preempt", victims, application)
 	taker := asker.job
 	c := j.caseFor(asker, victims, s)
@@ -110,6 +110,18 @@ func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
 	}
 	j.checkNeeded(taker, victims, s)
 	j.takers = append(where(j.takers, func(other *job) bool { return other != taker && !other.over }), taker)
+}
+
+// askerAmong picks the waiting pod that an eviction is judged for. Once a gang's
+// pods are scheduled one by one, its smallest may be the one with a right to evict.
+func askerAmong(waiting []*pod) *pod {
+	switch {
+	case len(waiting) == 0:
+		return nil
+	case waiting[0].job.mayRunSingly():
+		return slices.MinFunc(waiting, func(p, q *pod) int { return p.size.cpu - q.size.cpu })
+	}
+	return waiting[0]
 }
 
 // caseFor gives a taker the benefit of the doubt: the least that it may be asking
