@@ -20,6 +20,7 @@ jobs:
           - {name: verify and test, command: bash .ci/run}
           - {name: release archives, command: make dist}
           - {name: arm64 image, command: go -C tools test ./image, runner: ubuntu-24.04-arm}
+          - {name: operators, command: "make test-operators RUN='Workloads/(JobSet|MPIJob)'"}
           - {name: Kubernetes 1.30, command: make test-versions K8S_VERSIONS=1.30}
           - {name: Kubernetes 1.32, command: make test-versions K8S_VERSIONS=1.32}
           - {name: Kubernetes 1.37, command: make test-versions K8S_VERSIONS=1.37}
