@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/cli"
 	"github.com/berth/berth/internal/replay"
@@ -37,11 +38,33 @@ type section struct {
 
 func (r Report) headline() string {
 	from, to := r.Span()
-	line := fmt.Sprintf("%d jobs over %.1f days, on %d nodes with %d GPUs.", len(r.Jobs), (to-from).Hours()/24, len(r.Cluster), r.Cluster.GPUs())
+	line := fmt.Sprintf("%s over %s, on %s with %s.", counted(len(r.Jobs), "job"), period(to-from), counted(len(r.Cluster), "node"), counted(r.Cluster.GPUs(), "GPU"))
 	if r.Skipped > 0 {
 		line += fmt.Sprintf(" Left out: %d that never ran or had no GPUs.", r.Skipped)
 	}
 	return line
+}
+
+// counted shows at most one decimal.
+func counted[N int | float64](amount N, noun string) string {
+	number := strings.TrimSuffix(fmt.Sprintf("%.1f", float64(amount)), ".0")
+	if number != "1" {
+		noun += "s"
+	}
+	return number + " " + noun
+}
+
+// period takes the largest unit of which there is a whole one.
+func period(d time.Duration) string {
+	switch {
+	case d >= 24*time.Hour:
+		return counted(d.Hours()/24, "day")
+	case d >= time.Hour:
+		return counted(d.Hours(), "hour")
+	case d >= time.Minute:
+		return counted(d.Minutes(), "minute")
+	}
+	return counted(d.Seconds(), "second")
 }
 
 func (r Report) sections() []section {

@@ -48,7 +48,7 @@ func written(t *testing.T, write func(io.Writer) error) string {
 }
 
 func TestText(t *testing.T) {
-	const want = `4 jobs over 0.1 days, on 2 nodes with 16 GPUs. Left out: 2 that never ran or had no GPUs.
+	const want = `4 jobs over 1.7 hours, on 2 nodes with 16 GPUs. Left out: 2 that never ran or had no GPUs.
 
 Overall, with waits in minutes
 Measure               Berth
@@ -80,6 +80,20 @@ too large   1      huge
 `
 	if diff := cmp.Diff(want, written(t, sample().WriteText)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestHeadlineFitsASmallTrace(t *testing.T) {
+	for run, want := range map[time.Duration]string{
+		time.Second:      "1 second",
+		90 * time.Second: "1.5 minutes",
+		time.Hour:        "1 hour",
+		60 * time.Hour:   "2.5 days",
+	} {
+		r := Report{Input: replay.Input{Cluster: trace.Cluster{{GPUs: 1}}, Jobs: []trace.Job{{Run: run}}}}
+		if got, want := r.headline(), "1 job over "+want+", on 1 node with 1 GPU."; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
