@@ -3,6 +3,7 @@
 package trace
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -101,8 +102,27 @@ func (t *Trace) add(job Job) error {
 	return nil
 }
 
+// packings has advice for each kind of file that is not text, by its first bytes.
+var packings = map[string]string{
+	"\x1f\x8b":         "it is compressed; unpack it with gunzip",
+	"BZh":              "it is compressed; unpack it with bunzip2",
+	"\xfd7zXZ":         "it is compressed; unpack it with unxz",
+	"\x28\xb5\x2f\xfd": "it is compressed; unpack it with unzstd",
+	"PK\x03\x04":       "it is a zip archive or a workbook; unpack it, or save it as CSV",
+}
+
 func readText(r io.Reader) (string, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	buffered := bufio.NewReader(r)
+	start, err := buffered.Peek(8)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	for magic, advice := range packings {
+		if strings.HasPrefix(string(start), magic) {
+			return "", errors.New(advice)
+		}
+	}
+	decoded := transform.NewReader(buffered, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	if len(text) > maxBytes {
 		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)

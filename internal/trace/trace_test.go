@@ -170,3 +170,21 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestPackedFilesSayHowToReadThem(t *testing.T) {
+	for start, want := range map[string]string{
+		"\x1f\x8b\x08":     "unpack it with gunzip",
+		"BZh91AY&SY":       "unpack it with bunzip2",
+		"\xfd7zXZ\x00":     "unpack it with unxz",
+		"\x28\xb5\x2f\xfd": "unpack it with unzstd",
+		"PK\x03\x04":       "save it as CSV",
+	} {
+		_, traceErr := Read("t.swf.gz", strings.NewReader(start), eights)
+		_, clusterErr := ReadCluster(strings.NewReader(start))
+		for _, err := range []error{traceErr, clusterErr} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%q: got %v, want %s", start, err, want)
+			}
+		}
+	}
+}
