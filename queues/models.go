@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -64,10 +65,30 @@ func (r *reader) onModel(entry value, name resources.Name, model string) resourc
 	switch {
 	case !isModel(model):
 		r.fault(entry, "does not name a model after its @: %s", modelRule)
-	case renamed && !slices.Contains(slices.Collect(maps.Values(r.shortNames)), model):
+	case slices.Contains(slices.Collect(maps.Values(r.shortNames)), model):
+	case renamed:
 		r.fault(entry, "names a model that models.names calls %s; write %s", short, resources.OnModel(name, short))
+	default:
+		if usual := r.spellingOf(model); usual != model {
+			r.warn(entry, "letter case matters in a model; did you mean %s?", resources.OnModel(name, usual))
+		}
 	}
 	return resources.OnModel(name, model)
+}
+
+// spellingOf returns how the file first wrote a model, whatever its letter case.
+func (r *reader) spellingOf(model string) string {
+	for _, long := range slices.Sorted(maps.Keys(r.shortNames)) {
+		if short := r.shortNames[long]; strings.EqualFold(model, short) || strings.EqualFold(model, long) {
+			return short
+		}
+	}
+	if r.modelsBound == nil {
+		r.modelsBound = map[string]string{}
+	}
+	key := strings.ToLower(model)
+	r.modelsBound[key] = cmp.Or(r.modelsBound[key], model)
+	return r.modelsBound[key]
 }
 
 // checkModelsPromised holds the guarantees of a resource's models, together, to the plain resource's max.

@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -69,6 +70,24 @@ func TestFaultsInModels(t *testing.T) {
 	} {
 		if _, err := parseWithModels(test.models, `{name: a, resources: {`+test.resources+`}}`); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+func TestModelsThatDifferOnlyInCaseAreWarnedOf(t *testing.T) {
+	for _, test := range []struct{ models, max, want string }{
+		{`names: {H100: long}`, `a.com/gpu@h100: 1`, "did you mean a.com/gpu@H100?"},
+		{`names: {H100: long}`, `a.com/gpu@LONG: 1`, "did you mean a.com/gpu@H100?"},
+		{``, `a.com/gpu@T4: 1, a.com/gpu@t4: 1`, "did you mean a.com/gpu@T4?"},
+		{`names: {H100: h100}`, `a.com/gpu@H100: 1, a.com/gpu@T4: 1`, ""},
+		{`names: {A: x, a: z}`, `a.com/gpu@A: 1, a.com/gpu@a: 1`, ""},
+	} {
+		config, err := parseWithModels(test.models, `{name: a, resources: {max: {`+test.max+`}}}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(config.Warnings()); !strings.Contains(got, test.want) || test.want == "" && got != "[]" {
+			t.Errorf("%+v: got %s", test, got)
 		}
 	}
 }

@@ -105,6 +105,8 @@ type reader struct {
 	queues    int
 	// shortNames are the partition's names for models.
 	shortNames map[string]string
+	// modelsBound has the models that bounds have named so far, by their lower case.
+	modelsBound map[string]string
 }
 
 func (r *reader) fault(v value, format string, args ...any) {
