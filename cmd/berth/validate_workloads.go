@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -70,32 +72,39 @@ func isAboutQueues(objects []*unstructured.Unstructured) bool {
 	return onlyConfigMaps
 }
 
+// previewed is a workload in a file.
+type previewed struct {
+	*infer.Preview
+	title, namespace string
+}
+
 // validateWorkloads prints the gangs that the objects would make.
 func validateWorkloads(cmd *cobra.Command, objects []*unstructured.Unstructured, kinds infer.Kinds) error {
 	var faults []error
-	var shown int
+	var shown []previewed
 	for _, object := range objects {
 		switch preview, err := kinds.WithBuiltIn().Preview(object, objects); {
 		case err != nil:
 			faults = append(faults, err)
 		case preview != nil:
-			if shown++; shown > 1 {
+			p := previewed{preview, object.GetKind() + " " + object.GetName(), object.GetNamespace()}
+			if shown = append(shown, p); len(shown) > 1 {
 				fmt.Fprintln(cmd.OutOrStdout())
 			}
-			faults = append(faults, printPreview(cmd.OutOrStdout(), object.GetKind()+" "+object.GetName(), preview))
+			faults = append(faults, printPreview(cmd.OutOrStdout(), p))
 		}
 	}
 	if len(faults) == 0 {
 		return fmt.Errorf("it has no workload of a kind that Berth knows; describe %s with --workload-kind", objects[0].GroupVersionKind().GroupKind())
 	}
+	for _, warning := range slices.Concat(missedRoles(shown), shortGangs(shown)) {
+		cmd.PrintErrln("warning:", warning)
+	}
 	return errors.Join(faults...)
 }
 
-func printPreview(w io.Writer, title string, p *infer.Preview) error {
-	fmt.Fprintf(w, "%s: %s\n", title, summary(p))
-	if p.DeclaredByHand {
-		return nil
-	}
+func printPreview(w io.Writer, p previewed) error {
+	fmt.Fprintf(w, "%s: %s\n", p.title, summary(p.Preview))
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	for i, stage := range p.Stages {
 		if i == 0 {
@@ -110,26 +119,26 @@ func printPreview(w io.Writer, title string, p *infer.Preview) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	for _, remark := range remarks(p) {
+	for _, remark := range remarks(p.Preview) {
 		fmt.Fprintln(w, remark)
 	}
 	return nil
 }
 
+const noGang = "no gang; its pods are scheduled one by one"
+
 func summary(p *infer.Preview) string {
 	switch {
-	case p.DeclaredByHand:
-		return "its pods declare their gang by hand, so none is inferred"
 	case p.MakesPodGroup:
 		return "its gang is the PodGroup that its controller makes, so none is inferred"
 	case len(p.Stages) == 0:
-		return "no gang; its pods are scheduled one by one"
+		return summaryByHand(p.Roles)
 	case len(p.Stages) > 1:
 		return fmt.Sprintf("a gang for each of %d stages", len(p.Stages))
 	}
 	switch members := infer.Members(p.Stages[0].Minimum); {
 	case members < 2:
-		return "no gang; its pods are scheduled one by one"
+		return noGang
 	case p.SplitBy != "":
 		return fmt.Sprintf("a gang of %d for each value of the label %s", members, p.SplitBy)
 	default:
@@ -137,22 +146,140 @@ func summary(p *infer.Preview) string {
 	}
 }
 
+func summaryByHand(roles []infer.PreviewRole) string {
+	var gangs []string
+	otherwise := noGang
+	for _, r := range roles {
+		var text string
+		switch {
+		case r.Declaration != nil:
+			text = fmt.Sprintf("a gang of %d, declared by hand", infer.Members(r.Declaration))
+		case r.PodGroup.Name != "":
+			text = fmt.Sprintf("its gang is the %s PodGroup %s", r.PodGroup.Dialect, r.PodGroup.Name)
+		case r.ByHand:
+			otherwise = "its pods name their gang or task group, so none is inferred; another pod must declare the minimum"
+		}
+		if text != "" && !slices.Contains(gangs, text) {
+			gangs = append(gangs, text)
+		}
+	}
+	return cmp.Or(strings.Join(gangs, "; "), otherwise)
+}
+
 func remarks(p *infer.Preview) (lines []string) {
 	if p.InOrder {
 		lines = append(lines, "Its pods start in order. Room is held for the later ones.")
 	}
-	if p.Queue != "" {
-		lines = append(lines, fmt.Sprintf("It asks for queue %q.", p.Queue))
+	for _, term := range []func(infer.PreviewRole) string{queueTerm, topologyTerm, preferenceTerm, sliceTerm, offTerm} {
+		lines = append(lines, ofRoles(p.Roles, term)...)
 	}
 	if p.Suspended {
 		lines = append(lines, "It is suspended, and holds nothing until it is resumed.")
 	}
+	const label = " the label " + infer.Key + "=true on it, its pods or its namespace, unless that is the cluster's default."
 	switch {
-	case len(p.Stages) == 0:
-	case p.Setting == "":
-		lines = append(lines, "This needs the label "+infer.Key+"=true on it, its pods or its namespace, unless that is the cluster's default.")
-	case strings.EqualFold(p.Setting, "false"):
-		lines = append(lines, "None of this applies while it has the label "+infer.Key+"=false.")
+	case !slices.ContainsFunc(p.Roles, func(r infer.PreviewRole) bool { return r.NeedsSetting }):
+	case len(p.Stages) > 0:
+		lines = append(lines, "This needs"+label)
+	default:
+		lines = append(lines, "The keys on the workload itself need"+label)
 	}
 	return lines
+}
+
+// ofRoles says a term once if all the roles share it, and otherwise of each that has it.
+func ofRoles(roles []infer.PreviewRole, term func(infer.PreviewRole) string) (lines []string) {
+	for _, r := range roles {
+		switch text := term(r); {
+		case text == "":
+		case slices.ContainsFunc(roles, func(other infer.PreviewRole) bool { return term(other) != text }):
+			lines = append(lines, fmt.Sprintf("Role %q %s.", r.Name, text))
+		default:
+			return []string{"It " + text + "."}
+		}
+	}
+	return lines
+}
+
+// termOf is empty if the value is.
+func termOf(format, value string) string {
+	if value == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, value)
+}
+
+func queueTerm(r infer.PreviewRole) string { return termOf("asks for queue %q", r.Queue) }
+
+func topologyTerm(r infer.PreviewRole) string {
+	return termOf("stays within one value of %s", r.Policy.Topology)
+}
+
+func preferenceTerm(r infer.PreviewRole) string {
+	return termOf("prefers one value of %s", strings.Join(r.Policy.PreferTopology, ", or else of "))
+}
+
+func sliceTerm(r infer.PreviewRole) string {
+	slice := "each slice"
+	if seats := r.Slicing.Seats(); seats < math.MaxInt {
+		slice = fmt.Sprintf("each slice of %d", seats)
+	}
+	return termOf("keeps "+slice+" within one value of %s", r.Slicing.Topology)
+}
+
+func offTerm(r infer.PreviewRole) string {
+	return termOf("has inference off, as "+infer.Key+" is false on %s", r.OffOn)
+}
+
+// missedRoles warns of inferred gangs that count pods which will not join them.
+func missedRoles(workloads []previewed) (warnings []string) {
+	for _, p := range workloads {
+		for _, r := range p.Roles {
+			if r.Missed && len(p.Stages) > 0 {
+				warnings = append(warnings, fmt.Sprintf("%s: the pods of role %q stay out of the gang, which still counts them", p.title, r.Name))
+			}
+		}
+	}
+	return warnings
+}
+
+// shortGangs warns of minimums, written by hand, that are more than the pods in the file.
+func shortGangs(workloads []previewed) (warnings []string) {
+	// A gang with a name spans workloads. Any other is the pods of one controller.
+	type key struct{ namespace, name, workload, role string }
+	keyOf := func(p previewed, r infer.PreviewRole) (key, int) {
+		switch {
+		case r.Application != "":
+			return key{namespace: p.namespace, name: r.Application}, r.Pods
+		case r.PodsPerJob > 0:
+			return key{namespace: p.namespace, workload: p.title, role: r.Name}, r.PodsPerJob
+		}
+		return key{namespace: p.namespace, workload: p.title}, r.Pods
+	}
+	pods, warned := map[key]int{}, map[key]bool{}
+	for _, p := range workloads {
+		for _, r := range p.Roles {
+			k, count := keyOf(p, r)
+			pods[k] += count
+		}
+	}
+	for _, p := range workloads {
+		for _, r := range p.Roles {
+			k, _ := keyOf(p, r)
+			// Task groups hold room for pods to come, and the roles of a split workload are only one of its parts.
+			if r.Declaration == nil || r.Declaration.Groups[0].Shape != nil || p.SplitBy != "" && k.name != "" || warned[k] {
+				continue
+			}
+			switch minimum := infer.Members(r.Declaration); {
+			case pods[k] >= minimum:
+				continue
+			case k.name == "":
+				warnings = append(warnings, fmt.Sprintf("%s: its gang needs %d pods and can have only %d, so it never starts", p.title, minimum, pods[k]))
+			default:
+				warnings = append(warnings, fmt.Sprintf("%s: gang %q needs %d pods and the file has only %d, so it waits for others", p.title, k.name, minimum, pods[k]))
+			}
+			warned[k] = true
+		}
+	}
+	return warnings
 }

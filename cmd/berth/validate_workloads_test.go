@@ -14,6 +14,7 @@ func validated(stdin string, args ...string) string {
 	cmd.SetArgs(append([]string{"validate"}, args...))
 	cmd.SetIn(strings.NewReader(stdin))
 	cmd.SetOut(&out)
+	cmd.SetErr(&out)
 	if err := cmd.Execute(); err != nil {
 		out.WriteString(err.Error())
 	}

@@ -101,7 +101,7 @@ func (s flinkSpec) role(name string, count int, c flinkComponent) role {
 			requests[v1.ResourceMemory] = scalar(strconv.FormatInt(bytes, 10))
 		}
 	}
-	return role{name: name, count: count, template: t.withMain("flink-main-container", requests)}
+	return role{name: name, count: count, template: t.withMain("flink-main-container", requests), unindexed: true}
 }
 
 func (flinkDeployment) workloadOf(pod labels.Labels) string {

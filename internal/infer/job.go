@@ -7,9 +7,12 @@ import (
 
 type job struct{ oneRole }
 
+var jobKind = newKind("batch", "v1", "Job", "jobs", job{})
+
 type jobSpec struct {
 	Parallelism           *int32   `json:"parallelism"`
 	Completions           *int32   `json:"completions"`
+	CompletionMode        string   `json:"completionMode"`
 	Suspend               bool     `json:"suspend"`
 	ActiveDeadlineSeconds int64    `json:"activeDeadlineSeconds"`
 	Template              template `json:"template"`
@@ -33,7 +36,7 @@ func (job) describe(object *unstructured.Unstructured) (workload, error) {
 		} `json:"status"`
 	}](object)
 	return workload{
-		roles:      []role{{count: o.Spec.pods(), template: o.Spec.Template}},
+		roles:      []role{{count: o.Spec.pods(), template: o.Spec.Template, unindexed: o.Spec.CompletionMode != "Indexed"}},
 		partlyDone: o.Status.Succeeded > 0 || o.Status.FailedIndexes != "",
 		suspended:  o.Spec.Suspend,
 		endsAt:     deadline(o.Status.StartTime, o.Spec.ActiveDeadlineSeconds),

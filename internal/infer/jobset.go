@@ -60,6 +60,7 @@ func (jobSet) describe(object *unstructured.Unstructured) (workload, error) {
 		w.roles = append(w.roles, role{
 			name: j.Name, count: countOf(j.Replicas) * j.Template.Spec.pods(),
 			template: j.Template.Spec.Template, stage: stages[j.Name], replica: j.Template.Spec.pods(),
+			job: new(j.Template.Metadata), unindexed: j.Template.Spec.CompletionMode == "NonIndexed", // JobSet defaults to Indexed.
 		})
 	}
 	return w, err

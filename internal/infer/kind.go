@@ -62,6 +62,10 @@ type role struct {
 	replica int
 	// stage is the same for roles that run at the same time.
 	stage string
+	// job is the metadata of the Jobs between its pods and the workload, if there are any.
+	job *podMetadata
+	// unindexed means that its controller gives the pods no index.
+	unindexed bool
 }
 
 func newKind(group, version, name, resource string, a adapter) *Kind {
@@ -73,7 +77,7 @@ func newKind(group, version, name, resource string, a adapter) *Kind {
 }
 
 var builtIn = Kinds{
-	newKind("batch", "v1", "Job", "jobs", job{}),
+	jobKind,
 	newKind("batch", "v1", "CronJob", "cronjobs", cronJob{}),
 	newKind("apps", "v1", "StatefulSet", "statefulsets", statefulSet{}),
 	replicaSetKind,

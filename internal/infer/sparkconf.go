@@ -35,7 +35,10 @@ func (a sparkApplication) workload() (workload, error) {
 	driver, driverErr := a.pod(sparkDriver, a.driver)
 	executor, executorErr := a.pod(sparkExecutor, a.executor)
 	return workload{
-		roles:   []role{{name: sparkDriver, count: 1, template: driver}, {name: sparkExecutor, count: executors, template: executor}},
+		roles: []role{
+			{name: sparkDriver, count: 1, template: driver, unindexed: true},
+			{name: sparkExecutor, count: executors, template: executor, unindexed: true},
+		},
 		inOrder: true,
 	}, cmp.Or(countErr, driverErr, executorErr)
 }

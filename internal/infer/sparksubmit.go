@@ -47,6 +47,12 @@ func (sparkSubmit) describe(object *unstructured.Unstructured) (workload, error)
 	return w, err
 }
 
+// looseRoles is for every other pod.
+func (sparkSubmit) looseRoles(object *unstructured.Unstructured) ([]role, error) {
+	pod, err := decodeValue[template](object.Object)
+	return []role{{count: 1, template: pod, unindexed: true}}, err
+}
+
 // sparkOptions are the options of spark-submit that stand for a setting.
 var sparkOptions = map[string]string{
 	"--master":          "spark.master",

@@ -30,10 +30,17 @@ type replicaSet struct{ oneRole }
 
 var replicaSetKind = newKind("apps", "v1", "ReplicaSet", "replicasets", replicaSet{})
 
-func (replicaSet) describe(object *unstructured.Unstructured) (workload, error) {
+func (s replicaSet) describe(object *unstructured.Unstructured) (workload, error) {
 	if _, isGang := object.GetAnnotations()[volcanoMinimumKey]; !isGang {
 		return workload{}, nil
 	}
+	roles, err := s.looseRoles(object)
+	return workload{roles: roles}, err
+}
+
+func (replicaSet) looseRoles(object *unstructured.Unstructured) ([]role, error) {
 	o, err := decode[replicated](object)
-	return workload{roles: o.roles()}, err
+	roles := o.roles()
+	roles[0].unindexed = true
+	return roles, err
 }

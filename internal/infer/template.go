@@ -24,14 +24,15 @@ type podMetadata struct {
 }
 
 type podSpec struct {
-	Containers     []container                   `json:"containers"`
-	InitContainers []container                   `json:"initContainers"`
-	Resources      *requirements                 `json:"resources"`
-	HostNetwork    bool                          `json:"hostNetwork"`
-	NodeSelector   map[string]string             `json:"nodeSelector"`
-	Tolerations    []v1.Toleration               `json:"tolerations"`
-	Affinity       *v1.Affinity                  `json:"affinity"`
-	Spread         []v1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+	Containers      []container                   `json:"containers"`
+	InitContainers  []container                   `json:"initContainers"`
+	Resources       *requirements                 `json:"resources"`
+	HostNetwork     bool                          `json:"hostNetwork"`
+	NodeSelector    map[string]string             `json:"nodeSelector"`
+	Tolerations     []v1.Toleration               `json:"tolerations"`
+	Affinity        *v1.Affinity                  `json:"affinity"`
+	Spread          []v1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+	SchedulingGroup *v1.PodSchedulingGroup        `json:"schedulingGroup"`
 }
 
 type container struct {
