@@ -45,7 +45,7 @@ func withRemovals(cmd *cobra.Command, removals ...removal) *cobra.Command {
 	var kubeconfig, contextName string
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "path of a kubeconfig")
 	cmd.Flags().StringVar(&contextName, "context", "", "context of the kubeconfig to use")
-	cmd.Args = cobra.NoArgs
+	cmd.Args = noArguments
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := loadKubeconfig(kubeconfig, contextName)
 		if err != nil {

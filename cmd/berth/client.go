@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,12 +46,7 @@ func completeWith(list func(context.Context) ([]string, error)) cobra.Completion
 
 // takeOneArgument makes cmd require one argument, which list completes.
 func takeOneArgument(cmd *cobra.Command, what string, list func(context.Context) ([]string, error)) {
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("name one %s: %s", what, cmd.UseLine())
-		}
-		return nil
-	}
+	cmd.Args = oneArgument(what)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp

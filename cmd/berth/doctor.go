@@ -13,7 +13,7 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that kube-scheduler calls Berth, and is configured safely",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			diagnosis := cluster.Diagnose(cmd.Context(), schedulerConfig)
 			if err := cli.Print(cmd.OutOrStdout(), format, diagnosis, cli.Diagnosis.Table); err != nil {

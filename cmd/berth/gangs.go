@@ -19,7 +19,7 @@ func newGangsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gangs",
 		Short: "List gangs, and every other workload that waits",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE:  c.run,
 	}
 	addClusterFlags(cmd, &c.cluster)

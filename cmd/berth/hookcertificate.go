@@ -18,7 +18,7 @@ func newHookCertificateCommand() *cobra.Command {
 		Short: "Write a certificate by which Berth and kube-scheduler know each other",
 		Long: "Write a certificate for loopback, and its key, to FILE. A FILE that already holds them is kept.\n" +
 			"Give FILE to all three TLS flags of serve and of scheduler-config. Then only those who can read it can call the hooks.",
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument("file"),
 		RunE: func(_ *cobra.Command, args []string) error { return ensureCertificate(args[0]) },
 	}
 }

@@ -13,7 +13,7 @@ func newQueuesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "queues",
 		Short: "Show the queue tree: what each queue uses, may use and waits for",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			namespace, err := cluster.Namespace(requested)
 			if err != nil {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/internal/queuefile"
 	"github.com/berth/berth/internal/replay"
 	"github.com/berth/berth/internal/replay/report"
 	"github.com/berth/berth/internal/trace"
@@ -45,7 +44,7 @@ TRACE is one of:
 The cluster is a CSV with the columns count,gpus and optionally gpu_model.`,
 		Example: `  berth replay march.csv
   berth replay march.csv --nodes ten-more.csv --queues queues.yaml --html march.html`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument("trace file"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			files.trace = args[0]
 			files.nodes = cmp.Or(files.nodes, strings.TrimSuffix(files.trace, filepath.Ext(files.trace))+".nodes.csv")
@@ -123,15 +122,14 @@ func (f replayFiles) read(cmd *cobra.Command) (report.Report, error) {
 	if r.Queues, err = readReplayFile(f.queues, parseQueues); err != nil {
 		return r, err
 	}
-	for _, warning := range r.Queues.Warnings() {
+	for _, warning := range r.Warnings() {
 		cmd.PrintErrln("warning:", warning)
 	}
 	return r, nil
 }
 
 func parseQueues(file io.Reader) (*queues.Config, error) {
-	// One byte more than the limit is enough for Parse to refuse the file.
-	text, err := io.ReadAll(io.LimitReader(file, queuefile.MaxSize+1))
+	text, err := readQueueFile(file)
 	if err != nil {
 		return nil, err
 	}

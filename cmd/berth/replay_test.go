@@ -1,11 +1,15 @@
 package main
 
 import (
+	"errors"
 	"flag"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/berth/berth/internal/queuefile"
 )
 
 const replayDocs = "../../docs/replay.md"
@@ -52,6 +56,22 @@ func TestReplayPrintsWhatTheDocsShow(t *testing.T) {
 	withQueues, err := runReplayCommand("../../docs/examples/week.csv", "--queues", "../../docs/examples/week.queues.yaml")
 	if err != nil || withQueues == out || strings.Contains(withQueues, "never ran") {
 		t.Errorf("the example's queues should run every job, with other waits: %v\n%s", err, withQueues)
+	}
+}
+
+func TestReplayWarnsOfAModelThatNoNodeHas(t *testing.T) {
+	packed, err := queuefile.Gzip([]byte(`partitions: [{queues: [{name: root, submitacl: "*", queues: [{name: a, resources: {max: {nvidia.com/gpu@B200: 1}}}]}]}]`))
+	file := filepath.Join(t.TempDir(), "queues.yaml.gz")
+	if err = errors.Join(err, os.WriteFile(file, packed, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	root := newRootCommand("berth")
+	root.SetArgs([]string{"replay", "../../docs/examples/week.csv", "--queues", file})
+	root.SetOut(io.Discard)
+	root.SetErr(&out)
+	if err := root.Execute(); err != nil || !strings.Contains(out.String(), "warning: no node has the model of nvidia.com/gpu@B200") {
+		t.Errorf("got %v and %q", err, out.String())
 	}
 }
 

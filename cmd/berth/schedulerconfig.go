@@ -18,7 +18,7 @@ func newSchedulerConfigCommand() *cobra.Command {
 		Use:     "scheduler-config",
 		Short:   "Print a KubeSchedulerConfiguration that makes kube-scheduler call Berth",
 		Example: "  berth scheduler-config --url http://127.0.0.1:8888 > scheduler.yaml\n  kube-scheduler --config scheduler.yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return schedulerconfig.Write(cmd.OutOrStdout(), options)
 		},

@@ -15,7 +15,7 @@ func newUICommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Forward the web page to this machine and print its address",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 			if err != nil && !cmd.Flags().Changed("port") {

@@ -22,7 +22,7 @@ func newUsageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
 		Short: "Show GPU-hours, waits and lost work by queue and user",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE:  c.run,
 	}
 	addClusterFlags(cmd, &c.cluster)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -24,14 +25,14 @@ func newValidateCommand() *cobra.Command {
 		Use:   "validate FILE",
 		Short: "Check a queues.yaml or a workload, and print its tree or its gang",
 		Long: `Check a queues.yaml, or a ConfigMap that holds one, and print its tree.
-Or check the manifest of a workload, and print the gang that Berth would infer.
-FILE may end in .gz, or be - for standard input. No cluster is needed.
+Or check the manifest of a workload, and print the gang that it would make.
+FILE may be gzipped, or be - for standard input. No cluster is needed.
 
 Warnings and faults go to standard error. The exit status is 1 if there is a fault.`,
 		Example: `  berth validate queues.yaml
   berth validate examples/jobset.yaml
   kubectl -n berth-system get configmap berth-queues -o yaml | berth validate -`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument("file, or - for standard input"),
 		RunE: func(cmd *cobra.Command, args []string) error { return validate(cmd, args[0], kinds) },
 	}
 	addWorkloadKindFlag(cmd.Flags(), &kinds)
@@ -50,7 +51,7 @@ func validate(cmd *cobra.Command, name string, kinds infer.Kinds) error {
 		defer file.Close()
 		input = file
 	}
-	text, err := readQueueFile(name, input)
+	text, err := readQueueFile(input)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
@@ -84,8 +85,10 @@ func validateQueues(cmd *cobra.Command, name string, text []byte) error {
 	return table.Flush()
 }
 
-func readQueueFile(name string, input io.Reader) ([]byte, error) {
-	if strings.HasSuffix(name, ".gz") {
+// readQueueFile knows gzip by its first bytes, as standard input has no name.
+func readQueueFile(file io.Reader) ([]byte, error) {
+	input := bufio.NewReader(file)
+	if start, _ := input.Peek(2); string(start) == "\x1f\x8b" {
 		return queuefile.Gunzip(input)
 	}
 	// One byte more than the limit is enough for Parse to refuse the file.

@@ -46,6 +46,7 @@ root         parent   active     -            -
 	}{
 		{name: "a file", arg: file, want: tree},
 		{name: "standard input", arg: "-", stdin: valid, want: tree},
+		{name: "gzipped standard input", arg: "-", stdin: string(packed), want: tree},
 		{name: "a gzipped file", arg: file + ".gz", want: tree},
 		{
 			name: "a ConfigMap with a gzipped file, which wins", arg: "-",

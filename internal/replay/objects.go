@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"hash/fnv"
 	"math"
 	"strconv"
 	"strings"
@@ -14,36 +13,31 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth/berth/internal/trace"
 )
 
 const (
 	schedulerName = "berth"
 	gpu           = "nvidia.com/gpu"
-	modelLabel    = "nvidia.com/gpu.product"
 )
 
 func nodeName(index int) string { return fmt.Sprintf("node-%05d", index) }
 
 // object has room for so many pods that only GPUs run out.
-func (n *node) object() *v1.Node {
+func (n *node) object(labels map[string]string) *v1.Node {
+	labels[v1.LabelHostname] = n.name
 	return &v1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:              n.name,
 			CreationTimestamp: metav1.NewTime(epoch.Add(-time.Hour)),
-			Labels:            map[string]string{v1.LabelHostname: n.name, modelLabel: modelValue(n.Model)},
+			Labels:            labels,
 		},
 		Status: v1.NodeStatus{Allocatable: v1.ResourceList{gpu: count(n.GPUs), v1.ResourcePods: count(max(110, n.GPUs))}},
 	}
 }
 
 func count(n int) resource.Quantity { return *resource.NewQuantity(int64(n), resource.DecimalSI) }
-
-// modelValue makes a valid label value of any model's name.
-func modelValue(model string) string {
-	hash := fnv.New64a()
-	hash.Write([]byte(strings.ToLower(model)))
-	return strconv.FormatUint(hash.Sum64(), 36)
-}
 
 func (j *job) uid() types.UID { return types.UID("job-" + strconv.Itoa(j.index)) }
 
@@ -63,7 +57,7 @@ func (w *world) podObject(j *job, index int) *v1.Pod {
 		Spec: v1.PodSpec{
 			SchedulerName: schedulerName,
 			RestartPolicy: v1.RestartPolicyNever,
-			Affinity:      affinityTo(j.Models),
+			Affinity:      w.affinityOf(j.Job),
 			Containers:    []v1.Container{{Resources: v1.ResourceRequirements{Requests: v1.ResourceList{gpu: count(j.GPUsPerPod)}}}},
 		},
 	}
@@ -85,14 +79,11 @@ func (w *world) podObject(j *job, index int) *v1.Pod {
 	return p
 }
 
-func affinityTo(models []string) *v1.Affinity {
-	if len(models) == 0 {
+func (w *world) affinityOf(job trace.Job) *v1.Affinity {
+	if len(job.Models) == 0 {
 		return nil
 	}
-	rule := v1.NodeSelectorRequirement{Key: modelLabel, Operator: v1.NodeSelectorOpIn}
-	for _, model := range models {
-		rule.Values = append(rule.Values, modelValue(model))
-	}
+	rule := v1.NodeSelectorRequirement{Key: modelLabel, Operator: v1.NodeSelectorOpIn, Values: w.models.acceptedBy(job)}
 	terms := []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{rule}}}
 	return &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{NodeSelectorTerms: terms}}}
 }

@@ -190,3 +190,38 @@ func BenchmarkReplay(b *testing.B) {
 		}
 	})
 }
+
+func TestQuotasByModelHold(t *testing.T) {
+	for name, test := range map[string]struct{ models, onNodes, warning string }{
+		"the nodes' own name": {onNodes: "A100"},
+		"a short name":        {models: "names: {A100: NVIDIA-A100-PCIe}", onNodes: "NVIDIA A100 PCIe"},
+		"another label":       {models: "label: pool", onNodes: "A100"},
+		"no such node":        {onNodes: "a100", warning: "no node has the model of nvidia.com/gpu@A100; the nodes have T4, a100"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config, err := queues.Parse([]byte(`partitions: [{models: {` + test.models + `}, queues: [{name: root, submitacl: "*",
+  queues: [{name: default, resources: {max: {nvidia.com/gpu@A100: 4}}}]}]}]`))
+			if err != nil {
+				t.Fatal(err)
+			}
+			job := jobAt(0, 10, 1, 4)
+			job.Models = []string{strings.ToUpper(test.onNodes)}
+			in := Input{Queues: config, Cluster: trace.Cluster{{GPUs: 8, Model: test.onNodes}, {GPUs: 8, Model: "T4"}}, Jobs: []trace.Job{job, job}}
+			if got := strings.Join(in.Warnings(), "\n"); !strings.HasPrefix(got, test.warning) || test.warning == "" && got != "" {
+				t.Errorf("the warnings are %q, want %q", got, test.warning)
+			}
+			if test.warning == "" {
+				expectStarts(t, berth(t, in), 0, 10)
+			}
+		})
+	}
+}
+
+func TestModelsThatNoLabelCanHoldStayApart(t *testing.T) {
+	in := Input{
+		Cluster: trace.Cluster{{GPUs: 8, Model: "昇腾"}, {GPUs: 8, Model: "寒武纪"}},
+		Jobs:    []trace.Job{jobAt(0, 10, 1, 8), jobAt(1, 10, 2, 4), jobAt(2, 10, 2, 4)},
+	}
+	in.Jobs[0].Models, in.Jobs[1].Models, in.Jobs[2].Models = []string{"昇腾"}, []string{"昇腾"}, []string{"寒武纪"}
+	expectStarts(t, berth(t, in), 0, 10, 2)
+}

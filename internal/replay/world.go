@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/queues"
 )
 
 const (
@@ -25,6 +26,7 @@ type world struct {
 	clock
 	engine *engine.Engine
 	scheduler
+	models modelValues
 
 	pods map[types.UID]*pod
 	// unfinished has the submitted jobs by their index in the trace.
@@ -45,6 +47,7 @@ func newWorld(in Input) *world {
 		asks:       in.HasLimits(),
 		clock:      newClock(from),
 		scheduler:  newScheduler(in.Cluster),
+		models:     modelValuesOf(in.Cluster),
 		pods:       map[types.UID]*pod{},
 		unfinished: map[int]*job{},
 		result:     Result{Scheduler: "Berth", Outcomes: outcomes},
@@ -69,8 +72,9 @@ func (w *world) startEngine() {
 		PlaceholderPodsAfter: engine.Never,
 		TrustUserInfo:        true,
 	}, w.wallTime())
+	counted := queues.NewTree(cmp.Or(w.Queues, queues.Default())).Models()
 	for _, n := range w.nodes {
-		w.engine.SetNode(engine.ReadNode(n.object()))
+		w.engine.SetNode(engine.ReadNode(n.object(modelLabels(w.models[n.Model], counted))))
 	}
 	if w.Queues != nil {
 		w.engine.SetQueues(w.Queues)
