@@ -225,3 +225,13 @@ func TestModelsThatNoLabelCanHoldStayApart(t *testing.T) {
 	in.Jobs[0].Models, in.Jobs[1].Models, in.Jobs[2].Models = []string{"昇腾"}, []string{"昇腾"}, []string{"寒武纪"}
 	expectStarts(t, berth(t, in), 0, 10, 2)
 }
+
+func TestJobsOfOneSecondArriveInTheTracesOrder(t *testing.T) {
+	small, big := jobAt(0, 60, 1, 8), jobAt(0, 1500, 2, 8)
+	expectStarts(t, berth(t, Input{Cluster: nodes(2), Jobs: []trace.Job{small, big}}), 0, 60)
+	expectStarts(t, berth(t, Input{Cluster: nodes(2), Jobs: []trace.Job{big, small}}), 0, 1500)
+
+	// Those that have to wait keep that order, also where job-10 sorts before job-2.
+	line := Input{Cluster: nodes(2), Jobs: slices.Repeat([]trace.Job{jobAt(0, 1, 2, 8)}, 12)}
+	expectStarts(t, berth(t, line), 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
+}

@@ -29,6 +29,8 @@ type world struct {
 	models modelValues
 
 	pods map[types.UID]*pod
+	// arriving has the indexes of the jobs that are submitted at this moment.
+	arriving []int
 	// unfinished has the submitted jobs by their index in the trace.
 	unfinished map[int]*job
 	finished   int
@@ -54,7 +56,7 @@ func newWorld(in Input) *world {
 	}
 	w.startEngine()
 	for _, i := range order {
-		w.at(in.Jobs[i].Submit, func() { w.submit(i) })
+		w.at(in.Jobs[i].Submit, func() { w.arriving = append(w.arriving, i) })
 	}
 	gap := (to - from) / samples
 	for i := range samples {
@@ -104,9 +106,23 @@ func (w *world) step() bool {
 	}
 	w.engine.Advance(w.wallTime())
 	w.runDue()
+	for i, index := range w.arriving {
+		// A gang is admitted as soon as its pods exist, and would pass an earlier
+		// pod that kube-scheduler has yet to try.
+		if i > 0 && w.Jobs[index].Pods > 1 {
+			w.settle()
+		}
+		w.submit(index)
+	}
+	w.settle()
+	w.arriving = nil
+	return true
+}
+
+// settle lets the engine and kube-scheduler do all that they can at this moment.
+func (w *world) settle() {
 	w.carryOutEffects()
 	w.schedulePods()
-	return true
 }
 
 // carryOutEffects ignores the writes that only tell people something.
