@@ -48,7 +48,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	queues := reportedQueues(snapshot.Queues)
 	room := roomOf(snapshot.Nodes)
-	names := reportedResources(room.allocatable, queues)
+	report, hasUsage := c.usage()
+	names := reportedResources(room.allocatable, queues, report)
 	out.gauge("berth_queues_omitted", "Queues that have no series of their own.")(float64(len(snapshot.Queues) - len(queues)))
 	out.queues(queues)
 	out.queueResources(queues, names)
@@ -57,7 +58,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.pods(snapshot)
 	out.counters(snapshot.Counters)
 	out.waits(snapshot.Counters)
-	if report, ok := c.usage(); ok {
+	if hasUsage {
 		out.usage(report, queues, names)
 	}
 }
@@ -76,21 +77,35 @@ func reportedQueues(all []engine.QueueView) []api.Queue {
 }
 
 // reportedResources takes names from queues' limits, then from nodes, and never
-// from pods, which may ask for anything.
-func reportedResources(offered resources.Vector, queues []api.Queue) []string {
-	limited := api.Amounts{}
+// from pods, which may ask for anything. A resource comes before its models.
+func reportedResources(offered resources.Vector, queues []api.Queue, history usage.Report) []string {
+	limited, charged := api.Amounts{}, api.Amounts{}
 	for _, q := range queues {
 		maps.Copy(limited, q.Guaranteed)
 		maps.Copy(limited, q.Max)
+		maps.Copy(charged, q.Used)
 	}
+	// The history keeps a model's series from coming and going with its pods.
+	for _, record := range recordsOf(history, usage.Queue) {
+		maps.Copy(charged, wireHours(record.Total))
+	}
+	sorted := func(amounts api.Amounts) []string { return slices.Sorted(maps.Keys(amounts)) }
+	nodesModels := slices.DeleteFunc(sorted(charged), isPlain)
 	names := []string{string(v1.ResourceCPU), string(v1.ResourceMemory), string(v1.ResourcePods)}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(limited)), slices.Sorted(maps.Keys(wireAmounts(offered)))) {
+	for _, name := range slices.Concat(convert(sorted(limited), plainName), sorted(limited), sorted(wireAmounts(offered)), nodesModels) {
 		if len(names) < maxResourceLabels && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
+
+func plainName(name string) string {
+	plain, _ := resources.SplitModel(resources.Name(name))
+	return string(plain)
+}
+
+func isPlain(name string) bool { return !resources.HasModel(resources.Name(name)) }
 
 // clusterRoom is the sum of all nodes.
 type clusterRoom struct {
@@ -174,7 +189,9 @@ func (s scrape) room(room clusterRoom, names []string) {
 	for state, total := range map[string]resources.Vector{"used": room.used, "held": room.held, "reserved": room.reserved, "free": room.free} {
 		amounts := wireAmounts(total)
 		for _, name := range names {
-			emit(amounts[name], state, name)
+			if isPlain(name) { // a node's view has no model
+				emit(amounts[name], state, name)
+			}
 		}
 	}
 }

@@ -62,6 +62,26 @@ func TestRecordsDoNotDependOnHowOftenTheyAreTouched(t *testing.T) {
 	}
 }
 
+func TestModelsHaveTheirOwnHoursAndShares(t *testing.T) {
+	const h100, a100 = gpu + "@H100", gpu + "@A100"
+	h := New(at(0), day)
+	h.Hold(at(0), amy, gpus(6).Add(resources.Of(h100, 4)).Add(resources.Of(a100, 2)))
+	text, err := h.Report(at(1)).Save()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if h, err = Restore(text, day); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(Hours{gpu: 144, h100: 96, a100: 48}, h.records(at(1))[0].Total, nearly); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	// All of a scarce model outweighs a small part of the total.
+	if got := h.Share(at(1), OfUser("amy"), gpus(100).Add(resources.Of(h100, 4))); !cmp.Equal(got, 0.5, nearly) {
+		t.Errorf("a share of %v, want 0.5", got)
+	}
+}
+
 func TestARestartLosesNothing(t *testing.T) {
 	h := New(at(0), 7*day)
 	h.Hold(at(0), amy, gpus(8))

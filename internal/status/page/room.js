@@ -69,7 +69,9 @@ export function rankResources(queues, nodes) {
   const score = (/** @type {string} */ resource) => scores.get(resource) ?? 0;
   const byScore = [...scores.keys()].sort((a, b) => score(b) - score(a) || a.localeCompare(b));
   const devices = byScore.filter(isDevice);
-  const usual = devices.slice(0, 2).filter((device) => score(device) >= score(devices[0] ?? "") / 10);
+  // Nodes list no resource by model, so one would show as "0 free of 0".
+  const totals = devices.filter((device) => !device.includes("@"));
+  const usual = totals.slice(0, 2).filter((device) => score(device) >= score(totals[0] ?? "") / 10);
   const chosen = listSetting("resources");
   return {
     ranked: [...new Set([...devices, "cpu", "memory", ...byScore, ...chosen])],
