@@ -58,7 +58,8 @@ type inquiry struct {
 	admitter  *admission.Admitter
 	request   *workload.Request
 	view      admission.View
-	batches   []fit.Batch
+	choice    workload.Choice
+	wants     *workload.Wants
 	demand    resources.Vector
 	tx        *ledger.Tx
 	promising []*ledger.Node
@@ -79,11 +80,10 @@ func For(request *workload.Request, workloads *workload.Set, admitter *admission
 	}
 	q := &inquiry{
 		workloads: workloads, admitter: admitter, request: request, view: view,
-		batches: speaker.Wants().Batches, demand: speaker.Demand(), tx: workloads.Ledger.DryRun(), holders: map[holderKey]*Holder{},
+		tx: workloads.Ledger.DryRun(), holders: map[holderKey]*Holder{},
 	}
 	defer q.tx.Rollback()
-	q.Bounds, q.ByModel = request.App.Account.Excesses(q.demand), q.demand.ByModel()
-	q.chooseNodes()
+	q.chooseModels(speaker)
 	rivals := q.rivalsByOrder()
 	q.freeRoom()
 	q.freeQuota()

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/core/admission"
+	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/workload"
+	"github.com/berth/berth/internal/resources"
 	"github.com/berth/berth/queues"
 )
 
@@ -60,12 +62,15 @@ func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
 	order, reservesPlan := q.admitter.Order(q.leaf()), q.reservesPlan()
 	for _, r := range rivals {
 		wantsNodes := q.wantsSameNodes(r.Class)
-		if !wantsNodes && !q.wantsSameQuota(r.Class) {
+		// Quota that it has now is not kept for it while it waits for room.
+		takesQuota := !q.Lacks.IsZero() && q.wouldCrowdOut(r.Class)
+		if !wantsNodes && !takesQuota && !q.wantsSameQuota(r.Class) {
 			continue
 		}
 		inSameLine, queueGoesFirst := r.Leaf() == q.leaf(), r.goesFirst || q.queueGoesFirst(r.Class)
+		overtakes := takesQuota || wantsNodes && q.mayReclaimFirst(r.Class)
 		for other := range r.Requests() {
-			precedes := queueGoesFirst || inSameLine && order(other, q.request) < 0
+			precedes := overtakes || queueGoesFirst || inSameLine && order(other, q.request) < 0
 			// Room comes free piece by piece, and goes to whoever fits unless it is reserved.
 			mayGetThereFirst := wantsNodes && !reservesPlan || other == r.Head() && r.Keeps()
 			if !precedes && !cannotReserve && (!mayGetThereFirst || q.request.Outranks(other)) {
@@ -77,6 +82,13 @@ func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
 		}
 	}
 	return ahead
+}
+
+// mayReclaimFirst reports whether a class's guarantee could win it the room of holders as they leave, reserved or not.
+func (q *inquiry) mayReclaimFirst(class admission.Class) bool {
+	ours, theirs := q.leaf(), class.Leaf()
+	return len(q.Holders) > 0 && ours != nil && theirs != nil && ours != theirs &&
+		theirs.WithinGuarantee(class.Head().Demand()) && !ours.WithinGuarantee(q.demand)
 }
 
 func (q *inquiry) reservesPlan() bool {
@@ -91,13 +103,23 @@ func (q *inquiry) reservesPlan() bool {
 // wantsSameQuota reports whether a class would draw on a bound that the request is short under.
 func (q *inquiry) wantsSameQuota(class admission.Class) bool {
 	other, theirs := class.Head(), class.Refusal().Shortage
-	if class.FitsNoNodes() && !q.repairsNodeOf(other) {
-		return false
+	if class.FitsNoNodes() {
+		if len(q.Unplaced) == 0 && !q.repairsNodeOf(other) {
+			return false
+		}
+		// Once it fits the nodes, the quota that it lacks is set aside for it.
+		isShared := func(e queues.Excess) bool { return !e.Never && e.Counts(q.request.App.Account) }
+		if slices.ContainsFunc(other.App.Account.Excesses(other.Demand()), isShared) {
+			return true
+		}
 	}
 	if theirs != nil && theirs.Never {
-		return slices.ContainsFunc(q.Bounds, func(b queues.Excess) bool {
-			return b.Queue == theirs.Queue && b.Resource == theirs.Resource && other.Demand().Get(b.Resource) <= b.Bound+b.Missing
-		})
+		isLifted := func(theirs *queues.Shortage) bool {
+			return slices.ContainsFunc(q.Bounds, func(b queues.Excess) bool {
+				return b.Queue == theirs.Queue && b.Resource == theirs.Resource && other.Demand().Get(b.Resource) <= b.Bound+b.Missing
+			})
+		}
+		return isLifted(theirs) || slices.ContainsFunc(class.Refusal().Shortages, isLifted)
 	}
 	if ours := q.view.Refusal().Shortage; ours != nil && ours.Kind == queues.SetAside && ours.Queue.Contains(other.App.Queue()) {
 		return true
@@ -105,29 +127,52 @@ func (q *inquiry) wantsSameQuota(class admission.Class) bool {
 	return slices.ContainsFunc(q.Bounds, func(b queues.Excess) bool { return b.Counts(other.App.Account) })
 }
 
+// wouldCrowdOut reports whether the first of a class could start, and leave the request short under one more bound.
+func (q *inquiry) wouldCrowdOut(class admission.Class) bool {
+	other, account := class.Head(), q.request.App.Account
+	if class.FitsNoNodes() || !q.couldAfford(other, other.Demand()) {
+		return false
+	}
+	before, tx := len(account.Excesses(q.demand)), q.workloads.Ledger.DryRun()
+	defer tx.Rollback()
+	tx.Take(ledger.Booking{Account: other.App.Account, Charge: other.Demand()})
+	return len(account.Excesses(q.demand)) > before
+}
+
 // wantsSameNodes reports whether a class could take, or has reserved, room on the nodes of the plan.
 func (q *inquiry) wantsSameNodes(class admission.Class) bool {
 	other := class.Head()
-	canAfford := q.couldAfford(other)
+	canAfford := q.couldAfford(other, other.Demand().Plain())
 	if canAfford && (len(q.Unplaced) > 0 || q.repairsNodeOf(other)) {
 		return true
 	}
 	for n := range q.Plan.Taken {
-		if n.ReservedFor() == other {
+		if n.ReservedFor() == other || canAfford && q.couldRunOn(class, n) {
 			return true
-		}
-		for _, b := range other.Wants().Batches {
-			if canAfford && !class.FitsNoNodes() && b.Shape.Request.FitsIn(n.Allocatable()) && b.Shape.Allows(n.Object) {
-				return true
-			}
 		}
 	}
 	return false
 }
 
-// couldAfford reports whether another request would have its quota, with the request's bounds raised.
-func (q *inquiry) couldAfford(other *workload.Request) bool {
-	for _, theirs := range other.App.Account.Excesses(other.Demand()) {
+// couldRunOn reports whether a class could use a node, whichever model it waits for now.
+func (q *inquiry) couldRunOn(class admission.Class, n *ledger.Node) bool {
+	other := class.Head()
+	if class.FitsNoNodes() && len(class.Refusal().Shortages) == 0 { // under another choice it may lack only quota
+		return false
+	}
+	return slices.ContainsFunc(other.Wants().Placeholders, func(batch []*workload.Placeholder) bool {
+		ph, together := batch[0], len(batch)
+		if other.Models.MayMix() {
+			together = 1
+		}
+		return ph.Shape.Request.FitsIn(n.Allocatable()) && ph.Shape.Allows(n.Object) &&
+			q.couldAfford(other, ph.SizeOn(n.Model()).ByModel().Times(together).Beyond(other.Charged()))
+	})
+}
+
+// couldAfford reports whether another request would have some quota, with the request's bounds raised.
+func (q *inquiry) couldAfford(other *workload.Request, demand resources.Vector) bool {
+	for _, theirs := range other.App.Account.Excesses(demand) {
 		isRaised := func(b queues.Excess) bool {
 			return b.Queue == theirs.Queue && b.Resource == theirs.Resource && b.Missing >= theirs.Missing
 		}

@@ -113,7 +113,8 @@ func (q *inquiry) refund(a *workload.App) {
 func (q *inquiry) freeQuota() {
 	for i, bound := range q.Bounds {
 		missing := q.stillMissing(bound)
-		if bound.Never || missing == 0 {
+		q.Bounds[i].Never = bound.Never || capsARaise(bound, q.Bounds[:i])
+		if q.Bounds[i].Never || missing == 0 {
 			continue
 		}
 		candidates, enough := q.holdersOf(bound, missing)
@@ -131,6 +132,13 @@ func (q *inquiry) freeQuota() {
 			q.refund(a)
 		}
 	}
+}
+
+// capsARaise reports whether a max below has to be raised past this one, which queues.yaml forbids.
+func capsARaise(bound queues.Excess, below []queues.Excess) bool {
+	return bound.Holder == "" && slices.ContainsFunc(below, func(b queues.Excess) bool {
+		return b.Never && b.Holder == "" && b.Resource == bound.Resource && b.Bound+b.Missing > bound.Bound
+	})
 }
 
 // mayOutwaitItself is true of a pod whose application's other pods end without it.

@@ -29,6 +29,7 @@ type Repair struct {
 
 // Unplaced is pods of one shape for which nodes have to be added.
 type Unplaced struct {
+	// Shape's request names the model that the nodes must have, if any.
 	Shape *gang.Shape
 	Count int
 	// SelectsNoNode is set if no node has the labels that they ask for.
@@ -52,7 +53,7 @@ func (q *inquiry) chooseNodes() {
 			q.promising = append(q.promising, n)
 		}
 	}
-	if search := q.view.Search(q.batches); len(q.promising) > 0 {
+	if search := q.view.Search(q.wants.Batches); len(q.promising) > 0 {
 		search.Near = q.promising
 		if q.Plan = search.OnFreeRoom(); q.Plan.Missing == 0 {
 			return
@@ -74,7 +75,7 @@ func (q *inquiry) chooseNodes() {
 }
 
 func (q *inquiry) nearest(level mending) fit.Plan {
-	search := q.view.Search(q.batches)
+	search := q.view.Search(q.wants.Batches)
 	return search.Cheapest(fit.EnoughDomains, func(domain fit.Nodes) fit.Plan {
 		if !search.Topology.IsSet() {
 			domain = q.promisingFirst(domain)
@@ -85,8 +86,8 @@ func (q *inquiry) nearest(level mending) fit.Plan {
 
 // isPromising reports whether a node is reserved for the request, or has room for one of its pods.
 func (q *inquiry) isPromising(n *ledger.Node) bool {
-	for i := range q.batches {
-		if q.batches[i].Shape.Request.FitsIn(n.Free()) {
+	for i := range q.wants.Batches {
+		if q.wants.Batches[i].Shape.Request.FitsIn(n.Free()) {
 			return true
 		}
 	}
@@ -177,10 +178,11 @@ func (q *inquiry) noteUnplaced() {
 	for i, b := range q.Plan.Batches {
 		placed[b.ID] = len(q.Plan.Nodes[i])
 	}
-	for _, b := range q.batches {
+	for _, b := range q.wants.Batches {
 		if missing := b.Count - placed[b.ID]; missing > 0 {
-			q.Unplaced = append(q.Unplaced, Unplaced{b.Shape, missing, !q.selectsAnyNode(b.Shape)})
-			q.Lacks = q.Lacks.Add(b.Shape.Request.Times(missing))
+			size := q.sizeOf(b)
+			q.Unplaced = append(q.Unplaced, Unplaced{b.Shape.WithRequest(size), missing, !q.selectsAnyNode(b.Shape)})
+			q.Lacks = q.Lacks.Add(size.Times(missing))
 		}
 	}
 }
