@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"flag"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -12,11 +13,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/resources"
 )
 
 var (
-	adviceSeeds = flag.Uint64("sim.advice-seeds", 100, "TestAdviceStartsTheJob runs this many seeds")
-	adviceSeed  = flag.Uint64("sim.advice-seed", 0, "TestAdviceStartsTheJob runs only this seed, and prints its trace")
+	adviceSeeds      = flag.Uint64("sim.advice-seeds", 100, "TestAdviceStartsTheJob runs this many seeds")
+	fleetAdviceSeeds = flag.Uint64("sim.fleet-advice-seeds", 25, "TestAdviceOnFleets runs this many seeds of each kind")
+	adviceSeed       = flag.Uint64("sim.advice-seed", 0, "the tests of advice run only this seed, and print its trace")
 )
 
 const soundAdvice rule = "advice"
@@ -24,33 +27,52 @@ const soundAdvice rule = "advice"
 // Each seed fills a cluster with jobs that never end, asks why one waits, and
 // does what the answer says and nothing else. The job must then start.
 func TestAdviceStartsTheJob(t *testing.T) {
+	checkAdvice(t, *adviceSeeds, func(*options) {},
+		"is followed", "stops a holder", "withdraws a job ahead", "raises a max", "raises a limit", "raises a count", "repairs a node", "adds nodes")
+}
+
+func TestAdviceOnFleets(t *testing.T) {
+	for _, fleet := range fleets {
+		t.Run(fleet.name, func(t *testing.T) {
+			var chosen options
+			steps := []string{"is followed", "stops a holder", "adds nodes"}
+			if fleet.choose(&chosen); chosen.models {
+				steps = append(steps, "raises a model's max")
+			}
+			checkAdvice(t, *fleetAdviceSeeds, fleet.choose, steps...)
+		})
+	}
+}
+
+// checkAdvice plays some seeds, among which each of the steps must be taken.
+func checkAdvice(t *testing.T, seeds uint64, choose func(*options), steps ...string) {
+	t.Helper()
+	first, last, trace := uint64(1), seeds, io.Writer(nil)
 	if *adviceSeed != 0 {
-		w := newWorld(*adviceSeed, os.Stdout)
-		if err := w.play(w.tryAdvice); err != nil {
-			t.Fatal(err)
-		}
-		return
+		first, last, trace = *adviceSeed, *adviceSeed, os.Stdout
 	}
 	seen := map[string]int{}
-	for seed := uint64(1); seed <= *adviceSeeds; seed++ {
-		w := newWorld(seed, nil)
-		if err := w.play(w.tryAdvice); err != nil {
-			t.Errorf("-sim.advice-seed %d: %v", seed, err)
+	for seed := first; seed <= last; seed++ {
+		w := newWorld(seed, trace)
+		if err := w.play(func() { w.tryAdvice(choose) }); err != nil {
+			t.Errorf("seed %d: %v\nreplay: go test ./test/sim -run '%s$' -sim.advice-seed %d", seed, err, t.Name(), seed)
 		}
 		for what, times := range w.seen {
 			seen[what] += times
 		}
 	}
-	for _, step := range []string{"is followed", "stops a holder", "withdraws a job ahead", "raises a max", "raises a limit", "raises a count", "repairs a node", "adds nodes"} {
-		if t.Logf("%6d advice %s", seen["advice "+step], step); seen["advice "+step] == 0 {
+	t.Logf("%6d advice is asked for again", seen["advice is asked for again"])
+	for _, step := range steps {
+		if t.Logf("%6d advice %s", seen["advice "+step], step); seen["advice "+step] == 0 && trace == nil {
 			t.Errorf("no advice %s", step)
 		}
 	}
 }
 
-func (w *world) tryAdvice() {
+func (w *world) tryAdvice(choose func(*options)) {
 	w.stepLimit = 100_000
 	w.chooseOptions()
+	choose(&w.options)
 	w.setUp()
 	for number := range w.between(4, 14) {
 		if s := w.randomSpec(number); s.queue != "" && !s.impostor {
@@ -70,17 +92,48 @@ func (w *world) tryAdvice() {
 		return
 	}
 	j := pick(w.dice, waiting...)
-	why, _ := w.berth.engine.Explain(userNamespace, where(w.api.podsOf(j), (*pod).waits)[0].Name)
+	asked, running := w.now, where(w.api.pods.values, (*pod).runs)
+	why, started := w.askAndFollow(j)
+	if !started && w.wasDisplaced(running, asked) {
+		w.seen["advice is asked for again"]++
+		why, started = w.askAndFollow(j)
+	}
+	if !started {
+		w.fail(soundAdvice, "%s was told to %s, and still waits: %s", j.name, why.Remedy, w.ask(j).Remedy)
+	}
+	w.seen["advice is followed"]++
+}
+
+func (w *world) ask(j *job) engine.Explanation {
+	name := j.name
+	if pods := where(w.api.podsOf(j), (*pod).waits); len(pods) > 0 {
+		name = pods[0].Name
+	}
+	why, _ := w.berth.engine.Explain(userNamespace, name)
+	return why
+}
+
+// askAndFollow counts any binding as a start, as the job may be preempted within the second.
+func (w *world) askAndFollow(j *job) (why engine.Explanation, started bool) {
+	why, asked := w.ask(j), w.now
 	w.log("user", "asks about %s: %+v", j.name, why)
 	w.require(why.Remedy != "", soundAdvice, "%s waits, and there is no advice: %s", j.name, why.Reason)
 	w.follow(j, why)
-	for until := w.now + 2*time.Minute; !slices.ContainsFunc(w.api.podsOf(j), (*pod).runs); w.runUntil(w.now + time.Second) {
-		if w.now >= until {
-			now, _ := w.berth.engine.Explain(userNamespace, j.name)
-			w.fail(soundAdvice, "%s was told to %s, and still waits: %s", j.name, why.Remedy, now.Remedy)
+	for until := w.now + 2*time.Minute; w.now < until; w.runUntil(w.now + time.Second) {
+		if slices.ContainsFunc(w.api.podsOf(j), func(p *pod) bool { return p.runs() || p.node != "" && p.bound > asked }) {
+			return why, true
 		}
 	}
-	w.seen["advice is followed"]++
+	return why, false
+}
+
+// wasDisplaced reports whether a job that the advice left alone has since lost a
+// running pod, and runs a new one. No answer can name a pod that does not exist yet.
+func (w *world) wasDisplaced(running []*pod, asked instant) bool {
+	return slices.ContainsFunc(running, func(old *pod) bool {
+		isReplacement := func(p *pod) bool { return p.runs() && p.created > asked }
+		return !old.isPlaceholder() && !old.job.over && w.api.pod(old.PodRef) == nil && slices.ContainsFunc(w.api.podsOf(old.job), isReplacement)
+	})
 }
 
 // endless leaves out what would let a job end by itself, and the needs that Berth cannot see.
@@ -102,7 +155,7 @@ func (w *world) follow(j *job, why engine.Explanation) {
 		w.seen["advice adds nodes"]++
 		for _, rack := range racksFor(j) {
 			for range pods.Pods {
-				w.addNode(rack, cmp.Or(j.pool, "blue"), amount(pods.Size))
+				w.addNode(rack, cmp.Or(j.pool, modelIn(pods.Size), "blue"), amount(pods.Size))
 			}
 		}
 	}
@@ -118,6 +171,14 @@ func (w *world) follow(j *job, why engine.Explanation) {
 	for _, h := range where(why.Holders, func(h engine.Holder) bool { return !raisesAll || len(h.Nodes) > 0 }) {
 		w.stopByName(h.Application, "stops a holder")
 	}
+}
+
+// modelIn returns the model that an amount names, if any.
+func modelIn(amount resources.Vector) (pool string) {
+	for name := range amount.ByModel().All() {
+		_, pool = resources.SplitModel(name)
+	}
+	return pool
 }
 
 // racksFor has both racks for a job that keeps to one, as the advice does not say which.
@@ -147,10 +208,13 @@ func (w *world) raise(file *queueFile, b engine.Bound) {
 	if b.Holder != "" {
 		most, count, step = &q.perUser, &q.appsPerUser, "raises a limit"
 	}
-	switch b.Resource {
-	case "":
+	switch _, pool := resources.SplitModel(b.Resource); {
+	case pool != "":
+		q.modelMax[slices.Index(pools[:], pool)] += int(b.Missing)
+		step = "raises a model's max"
+	case b.Resource == "":
 		*count, step = *count+int(b.Missing), "raises a count"
-	case v1.ResourceCPU:
+	case b.Resource == v1.ResourceCPU:
 		most.cpu += int(b.Missing / 1000)
 	default:
 		most.gpu += int(b.Missing)

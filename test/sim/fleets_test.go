@@ -12,19 +12,22 @@ var (
 	fleetTrace = flag.Uint64("sim.fleet", 0, "TestFleets runs only this seed, and prints its whole trace")
 )
 
-// TestFleets plays storms on clusters that use what docs/gpus.md describes.
+// fleets are the clusters that use what docs/gpus.md describes.
+var fleets = []struct {
+	name   string
+	choose func(*options)
+	shows  []string
+}{
+	{"models", func(o *options) { o.models = true }, []string{"pod binds under a model's maximum", "group keeps to its model", "model in a reason is verified"}},
+	{"slices", func(o *options) { o.slices = true }, []string{"slice keeps to its rack"}},
+	{"devices", func(o *options) { o.devices = true }, []string{"pod lacks only devices"}},
+	{"devices-and-models", func(o *options) { o.devices, o.models = true, true }, []string{"pod lacks only devices", "pod binds under a model's maximum"}},
+	{"models-and-loans", func(o *options) { o.models, o.jobsRetry = true, true }, []string{"pod borrows", "Berth recalls a loan"}},
+}
+
+// TestFleets plays storms on each of them.
 func TestFleets(t *testing.T) {
-	for _, fleet := range []struct {
-		name   string
-		choose func(*options)
-		shows  []string
-	}{
-		{"models", func(o *options) { o.models = true }, []string{"pod binds under a model's maximum", "group keeps to its model", "model in a reason is verified"}},
-		{"slices", func(o *options) { o.slices = true }, []string{"slice keeps to its rack"}},
-		{"devices", func(o *options) { o.devices = true }, []string{"pod lacks only devices"}},
-		{"devices-and-models", func(o *options) { o.devices, o.models = true, true }, []string{"pod lacks only devices", "pod binds under a model's maximum"}},
-		{"models-and-loans", func(o *options) { o.models, o.jobsRetry = true, true }, nil},
-	} {
+	for _, fleet := range fleets {
 		t.Run(fleet.name, func(t *testing.T) {
 			first, last, trace := uint64(1), 2**fleetSeeds, io.Writer(nil)
 			if *fleetTrace != 0 {
