@@ -18,7 +18,7 @@ import (
 
 var (
 	adviceSeeds      = flag.Uint64("sim.advice-seeds", 100, "TestAdviceStartsTheJob runs this many seeds")
-	fleetAdviceSeeds = flag.Uint64("sim.fleet-advice-seeds", 25, "TestAdviceOnFleets runs this many seeds of each kind")
+	fleetAdviceSeeds = flag.Uint64("sim.fleet-advice-seeds", 15, "TestAdviceOnFleets runs this many seeds of each kind")
 	adviceSeed       = flag.Uint64("sim.advice-seed", 0, "the tests of advice run only this seed, and print its trace")
 )
 

@@ -58,7 +58,7 @@ func (q *inquiry) findAhead(rivals []rival) {
 
 func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
 	// Until it has its quota, fits the nodes and may reserve, it can keep nothing from anyone.
-	cannotReserve := len(q.Repairs)+len(q.Unplaced) > 0 || len(q.Bounds) > 0 && !q.Lacks.IsZero() || q.view.IsBarredFromReserving()
+	cannotReserve := !q.fitsTodaysNodes() || len(q.Bounds) > 0 && !q.Lacks.IsZero() || q.waitsAfterRaising() || q.view.IsBarredFromReserving()
 	order, reservesPlan := q.admitter.Order(q.leaf()), q.reservesPlan()
 	for _, r := range rivals {
 		wantsNodes := q.wantsSameNodes(r.Class)
@@ -82,6 +82,11 @@ func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
 		}
 	}
 	return ahead
+}
+
+// waitsAfterRaising reports whether one bound must be raised while the request is still short under another.
+func (q *inquiry) waitsAfterRaising() bool {
+	return slices.ContainsFunc(q.Bounds, func(b queues.Excess) bool { return b.Never != q.Bounds[0].Never })
 }
 
 // mayReclaimFirst reports whether a class's guarantee could win it the room of holders as they leave, reserved or not.
