@@ -24,6 +24,7 @@ type Stamp struct {
 	At       time.Time `json:"at,omitzero"`
 	Progress Progress  `json:"gang,omitzero"`
 	// Lender is a waiting pod whose reserved room or quota this pod has borrowed.
+	// It is a UID and never a name, as that pod may be in another namespace.
 	Lender types.UID `json:"lender,omitempty"`
 }
 

@@ -227,7 +227,7 @@ func (d *Dispatcher) PodBound(p *workload.Pod, old *model.Pod, by podcache.Binde
 
 func (d *Dispatcher) announceLoan(p *workload.Pod) {
 	if lender := p.Lender(); lender != nil {
-		d.Out.Emit(effect.RecordEvent{Pod: p.PodRef, Reason: "Borrowing", Message: "borrows room or quota that is kept for application " +
-			lender.App.String() + ", and may be evicted once when that can start; the annotation berth.dev/borrow: \"false\" opts out"})
+		d.Out.Emit(effect.RecordEvent{Pod: p.PodRef, Reason: "Borrowing", Message: "borrows room or quota that is kept for " +
+			lender.App.DescribeIn(p.Namespace) + ", and may be evicted once when that can start; the annotation berth.dev/borrow: \"false\" opts out"})
 	}
 }

@@ -3,24 +3,14 @@ package preempt
 import (
 	"time"
 
-	"github.com/berth/berth/internal/core/workload"
 	"github.com/berth/berth/internal/resources"
 )
 
-// mayKnow reports whether the victim's events may name an application. Whoever
-// can read them may have no right to any other namespace.
-func (v *Victim) mayKnow(other *workload.App) bool {
+func (v *Victim) namespace() string {
 	if v.app == nil {
-		return v.pods[0].Namespace == other.Key.Namespace
+		return v.pods[0].Namespace
 	}
-	return v.app.Key.Namespace == other.Key.Namespace
-}
-
-func (v *Victim) describe(other *workload.App) string {
-	if v.mayKnow(other) {
-		return "application " + other.String()
-	}
-	return "an application of another namespace"
+	return v.app.Key.Namespace
 }
 
 // QueuePath is empty for a victim that is in no queue.

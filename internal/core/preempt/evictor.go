@@ -74,12 +74,12 @@ func (e *Evictor) Evict(v *Victim, by *workload.Request) {
 		why = "whose minimum goes before the members above another gang's"
 	} else if by.Priority <= v.priority {
 		why = "whose queue " + by.App.QueuePath() + " is below its guarantee"
-		if !v.mayKnow(by.App) {
+		if !by.App.MayBeNamedIn(v.namespace()) {
 			why = "whose queue is below its guarantee"
 		}
 	}
 	e.Out.Log("preempting", "application", v.String(), "for", by.App.String())
-	e.carryOut(v, &eviction{by: by, reason: "Preempted", message: fmt.Sprintf("preempted for %s, %s", v.describe(by.App), why)})
+	e.carryOut(v, &eviction{by: by, reason: "Preempted", message: fmt.Sprintf("preempted for %s, %s", by.App.DescribeIn(v.namespace()), why)})
 }
 
 // FinishPreemption evicts what is left of a gang that kube-scheduler has broken.

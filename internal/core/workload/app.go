@@ -104,6 +104,18 @@ func (h *History) NoteSuccess(record *model.Pod, boundAt time.Time) {
 
 func (a *App) String() string { return a.Key.Namespace + "/" + a.Name }
 
+// MayBeNamedIn reports whether text that is written in a namespace may name the
+// application or its queue. Whoever reads it may have no right to any other namespace.
+func (a *App) MayBeNamedIn(namespace string) bool { return a.Key.Namespace == namespace }
+
+// DescribeIn is how text that is written in a namespace refers to the application.
+func (a *App) DescribeIn(namespace string) string {
+	if a.MayBeNamedIn(namespace) {
+		return "application " + a.String()
+	}
+	return "an application of another namespace"
+}
+
 // Queue returns the queue of an application that is not rejected.
 func (a *App) Queue() *queues.Queue { return a.Account.Queue() }
 
