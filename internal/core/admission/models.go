@@ -237,6 +237,23 @@ func (v View) choices() []workload.Choice {
 	return choices
 }
 
+// UnderEachChoice calls look with the request under each choice of models that
+// its next turn would try, best first. It leaves the request as it was.
+func (v View) UnderEachChoice(look func()) {
+	r := v.request
+	choices := v.choices()
+	if len(choices) < 2 || r.IsEvicting() {
+		look()
+		return
+	}
+	before := r.Models
+	defer func() { r.Models = before }()
+	for _, choice := range choices {
+		r.Models.Choose(choice)
+		look()
+	}
+}
+
 func (v View) compareOffers(a, b ledger.Offer) int {
 	avoided := func(o ledger.Offer) (nodes int) {
 		for name := range v.request.Avoided {

@@ -36,7 +36,16 @@ func (a *Admitter) TryOut(r *workload.Request) TryOut {
 			r.Models.Choose(choice)
 			return w.tryFreeRoom().Starts()
 		}
-		r.Models.Choose(choices[max(0, slices.IndexFunc(choices, starts))])
+		couldStart := func(choice workload.Choice) bool {
+			r.Models.Choose(choice)
+			shortage := a.aside.shortageOf(r)
+			return (shortage == nil || !shortage.Never) && w.search().FitsWhenEmpty()
+		}
+		best := slices.IndexFunc(choices, starts)
+		if best < 0 {
+			best = max(0, slices.IndexFunc(choices, couldStart))
+		}
+		r.Models.Choose(choices[best])
 	}
 	out := w.tryFreeRoom()
 	mayEvictFor := out.Shortage == nil || out.Shortage.Kind == queues.OverMax && !out.Shortage.Never

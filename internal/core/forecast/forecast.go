@@ -23,6 +23,8 @@ import (
 const (
 	// mostEffort bounds a run. One unit is about the cost of looking at a node.
 	mostEffort = 400_000
+	// turnEffort is the cost of trying a request under one choice of models.
+	turnEffort = 10
 	// deepest is how far down each line a run goes.
 	deepest = 500
 )
@@ -71,10 +73,20 @@ type contender struct {
 
 // class is what the requests that get the same answer share.
 type class struct {
-	batches   []fit.Batch
-	demand    resources.Vector
+	// It waits, reserves and sets quota aside for its need, but starts on any of its ways.
+	need
+	// ways has a need for each choice of models, best first. It is nil until asked for.
+	ways      []need
 	refusedIn int
 }
+
+// need is the room and the quota that a request wants, under one choice of models.
+type need struct {
+	batches []fit.Batch
+	demand  resources.Vector
+}
+
+func needOf(request *workload.Request) need { return need{request.Wants().Batches, request.Demand()} }
 
 type run struct {
 	Forecast
@@ -141,7 +153,7 @@ func (r *run) lineUp(newcomer *workload.Request) {
 	for _, actual := range r.admitter.Classes() {
 		head, shortage := actual.Head(), actual.Refusal().Shortage
 		isHopeless := actual.FitsNoNodes() || shortage != nil && shortage.Never || head.Readiness != workload.Ready
-		c, joined := &class{batches: head.Wants().Batches, demand: head.Demand()}, 0
+		c, joined := &class{need: needOf(head)}, 0
 		for request := range actual.Requests() {
 			if isHopeless {
 				r.starts[request] = NotByTime()
@@ -153,7 +165,7 @@ func (r *run) lineUp(newcomer *workload.Request) {
 		}
 	}
 	if newcomer != nil {
-		join(newcomer.App.Queue(), newcomer, &class{batches: newcomer.Wants().Batches, demand: newcomer.Demand()})
+		join(newcomer.App.Queue(), newcomer, &class{need: needOf(newcomer)})
 	}
 	for _, l := range r.lines {
 		order := r.admitter.Order(l.leaf)
@@ -197,7 +209,6 @@ func (r *run) pass() {
 }
 
 func (r *run) tryNext(l *line) {
-	const turnEffort = 10
 	r.Effort += turnEffort
 	if c := l.waiting[l.next]; r.Effort <= mostEffort && r.try(c) {
 		l.waiting = slices.Delete(l.waiting, l.next, l.next+1)
@@ -208,23 +219,50 @@ func (r *run) tryNext(l *line) {
 }
 
 func (r *run) try(c *contender) (started bool) {
+	isRefusedNow := r.passes == 1 && c.InLine // perhaps for a rule that the run leaves out
+	if !isRefusedNow && slices.ContainsFunc(r.waysOf(c), func(way need) bool { return r.tryWay(c, way) }) {
+		return true
+	}
 	if shortage := c.App.Account.Check(c.class.demand, r.aside); shortage != nil {
 		r.unreserve(c)
 		r.setAside(c, shortage)
-		return false
+	} else {
+		r.reserve(c, r.search(c, c.class.need))
 	}
-	search := r.admitter.View(c.Request).Search(c.class.batches)
-	search.View = view{search.View, r, c}
-	isRefusedNow := r.passes == 1 && c.InLine // perhaps for a rule that the run leaves out
-	if !isRefusedNow && !slices.ContainsFunc(c.class.batches, func(b fit.Batch) bool { return !r.roomFor(b).Holds(search.View, b.Count) }) {
-		r.Effort += r.ledger.NodeCount()
-		if plan := search.OnFreeRoom(); plan.Missing == 0 {
-			r.start(c, plan)
-			return true
+	return false
+}
+
+func (r *run) waysOf(c *contender) []need {
+	if c.class.ways == nil {
+		r.admitter.View(c.Request).UnderEachChoice(func() { c.class.ways = append(c.class.ways, needOf(c.Request)) })
+		if len(c.class.ways) > 1 && c.Models.MayMix() {
+			r.Effort += r.ledger.NodeCount()
 		}
 	}
-	r.reserve(c, search)
-	return false
+	r.Effort += turnEffort * (len(c.class.ways) - 1)
+	return c.class.ways
+}
+
+func (r *run) tryWay(c *contender, way need) (started bool) {
+	if c.App.Account.Check(way.demand, r.aside) != nil {
+		return false
+	}
+	search := r.search(c, way)
+	if slices.ContainsFunc(way.batches, func(b fit.Batch) bool { return !r.roomFor(b).Holds(search.View, b.Count) }) {
+		return false
+	}
+	r.Effort += r.ledger.NodeCount()
+	plan := search.OnFreeRoom()
+	if plan.Missing == 0 {
+		r.start(c, way.demand, plan)
+	}
+	return plan.Missing == 0
+}
+
+func (r *run) search(c *contender, way need) *fit.Search {
+	search := r.admitter.View(c.Request).Search(way.batches)
+	search.View = view{search.View, r, c}
+	return search
 }
 
 func (r *run) roomFor(b fit.Batch) *fit.RoomFor {
@@ -243,14 +281,14 @@ func (r *run) setAside(c *contender, shortage *queues.Shortage) {
 	}
 }
 
-func (r *run) start(c *contender, plan fit.Plan) {
+func (r *run) start(c *contender, demand resources.Vector, plan fit.Plan) {
 	r.unreserve(c)
 	r.starts[c.Request] = Start{By: r.now}
 	end := c.EndsAt
 	if c.Runtime > 0 {
 		end = clock.Earlier(end, r.now.Add(c.Runtime))
 	}
-	r.take(ledger.Booking{Account: c.App.Account, Charge: c.class.demand}, end)
+	r.take(ledger.Booking{Account: c.App.Account, Charge: demand}, end)
 	for _, n := range plan.NodesByName() {
 		r.take(ledger.Booking{Node: n, Room: plan.Taken[n]}, end)
 	}
