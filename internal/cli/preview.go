@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth/berth/internal/status/api"
@@ -70,6 +73,9 @@ type templated struct {
 		Parallelism *int               `json:"parallelism"`
 		Completions *int               `json:"completions"`
 		Template    v1.PodTemplateSpec `json:"template"`
+
+		ManualSelector       bool                       `json:"manualSelector"`
+		VolumeClaimTemplates []v1.PersistentVolumeClaim `json:"volumeClaimTemplates"`
 	} `json:"spec"`
 }
 
@@ -87,9 +93,23 @@ func podsOf(object *unstructured.Unstructured) (job api.Submission, makesPods bo
 		job.Copies = *cmp.Or(spec.Replicas, spec.Parallelism, new(1))
 		job.Copies = min(job.Copies, *cmp.Or(spec.Completions, &job.Copies))
 		job.Pod.Namespace = object.GetNamespace()
+		mountClaims(job.Pod, spec.VolumeClaimTemplates)
+		if name := object.GetName(); object.GetKind() == "Job" && name != "" && !spec.ManualSelector {
+			// Affinity and spread between a Job's pods select them by these.
+			job.Pod.Labels = labels.Merge(labels.Set{batchv1.JobNameLabel: name, "job-name": name}, job.Pod.Labels)
+		}
 	default:
 		return job, false, nil
 	}
 	job.Pod.Name = cmp.Or(object.GetName(), object.GetGenerateName())
 	return job, true, err
+}
+
+// mountClaims adds the volumes that a StatefulSet would, each in place of any of the same name.
+func mountClaims(pod *v1.Pod, templates []v1.PersistentVolumeClaim) {
+	for _, template := range templates {
+		volume := v1.Volume{Name: template.Name}
+		volume.PersistentVolumeClaim = &v1.PersistentVolumeClaimVolumeSource{ClaimName: template.Name + "-preview"}
+		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == volume.Name }), volume)
+	}
 }

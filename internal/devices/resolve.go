@@ -37,6 +37,23 @@ func (t *Tracker) Resolve(record *model.Pod) *model.Pod {
 	return record.WithDevices(r.Devices)
 }
 
+// Sketch is Resolve for some copies of a pod that do not exist, which share the claims that they name.
+func (t *Tracker) Sketch(copies []*model.Pod) []*model.Pod {
+	// Two are enough to make a claim shared, and to have only the first of a gang pay.
+	sharers := copies[:min(2, len(copies))]
+	for _, record := range sharers {
+		t.SetPod(record)
+	}
+	resolved := make([]*model.Pod, len(copies))
+	for i, record := range copies {
+		resolved[i] = t.Resolve(record)
+	}
+	for _, record := range sharers {
+		t.DeletePod(record.UID)
+	}
+	return resolved
+}
+
 // resolution adds up one pod's devices.
 type resolution struct {
 	*Tracker

@@ -245,6 +245,22 @@ func TestASharedClaimIsChargedOnce(t *testing.T) {
 	}
 }
 
+func TestASketchSharesAClaimAndLeavesNoTrace(t *testing.T) {
+	tracker := newGPUs()
+	setClaim(tracker, "c", asking("exactly: {deviceClassName: gpu}"))
+	tracker.SetPod(podOf("real", "", "", "c"))
+	var charged []int64
+	for _, p := range tracker.Sketch([]*model.Pod{podOf("g1", "", "g", "c"), podOf("g2", "", "g", "c"), podOf("g3", "", "g", "c")}) {
+		charged = append(charged, p.Size.Get(gpu))
+	}
+	if got := fmt.Sprint(charged); got != "[1 0 0]" {
+		t.Errorf("the copies are charged %s", got)
+	}
+	if _, changed := tracker.Changes(); len(changed) > 0 || len(tracker.pods) != 1 {
+		t.Errorf("the tracker has %d pods, and has changed %v", len(tracker.pods), changed)
+	}
+}
+
 func BenchmarkCountANode(b *testing.B) {
 	tracker, slice := newGPUs(), sliceOf("n1", plain(8)...)
 	for b.Loop() {

@@ -2,10 +2,14 @@ package kube
 
 import (
 	"fmt"
+	"strconv"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth/berth/internal/engine"
@@ -31,13 +35,37 @@ func (s *Service) Preview(pod *v1.Pod, copies int, owner *unstructured.Unstructu
 			tracker.SetOwner(kind.Read(owner))
 		}
 	}
-	first := engine.ReadPod(pod)
-	first = first.WithInference(tracker.Infer(first.Lineage()))
+	label, first := numberingOf(owner)
 	records := make([]*engine.Pod, copies)
 	for i := range records {
-		records[i] = new(*first)
-		records[i].UID = types.UID(fmt.Sprint("preview-", i))
+		if label != "" {
+			pod.Labels = labels.Merge(pod.Labels, labels.Set{label: strconv.FormatInt(first+int64(i), 10)})
+		}
+		pod.UID = types.UID(fmt.Sprint("preview-", i))
+		record := engine.ReadPod(pod)
+		records[i] = record.WithInference(tracker.Infer(record.Lineage()))
 	}
-	s.read(func(e *engine.Engine) { x = e.Preview(records) })
+	_, _ = s.stepIfActing(func(t *term) { // a standby's answer is the zero value
+		records = t.devices.Sketch(records)
+		t.followDevices()
+		x = t.engine.Preview(records)
+	})
 	return x
+}
+
+// numberingOf returns the label in which a workload's controller numbers its pods, if it does.
+func numberingOf(owner *unstructured.Unstructured) (label string, first int64) {
+	if owner == nil {
+		return "", 0
+	}
+	switch owner.GroupVersionKind().GroupKind().String() {
+	case "Job.batch":
+		if mode, _, _ := unstructured.NestedString(owner.Object, "spec", "completionMode"); mode == string(batchv1.IndexedCompletion) {
+			return batchv1.JobCompletionIndexAnnotation, 0
+		}
+	case "StatefulSet.apps":
+		first, _, _ = unstructured.NestedInt64(owner.Object, "spec", "ordinals", "start")
+		return appsv1.PodIndexLabel, first
+	}
+	return "", 0
 }

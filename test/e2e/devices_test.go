@@ -134,6 +134,25 @@ func TestClaimsCountInQuota(t *testing.T) {
 	c.starts(waiting...)
 }
 
+func TestWhyCountsClaimsBeforeSubmitting(t *testing.T) {
+	c := startWithDevices(t, withQueues("name: small, resources: {max: {nvidia.com/gpu: 3}}"))
+	c.showBerthAsPods()
+	why := func(pods int, queue, claim string) string {
+		return "why -f " + c.WriteFile("job.yaml", fmt.Appendf(nil, `{apiVersion: batch/v1, kind: Job,
+  metadata: {name: train, labels: {berth.dev/infer-gang: "true", berth.dev/queue: %s}},
+  spec: {parallelism: %d, template: {spec: {restartPolicy: Never, resourceClaims: [{name: gpu, %s}], containers: [{name: c, image: none}]}}}}`, queue, pods, claim))
+	}
+	c.commandPrints(why(3, "root.small", "resourceClaimTemplateName: one"), "it would start now", "nvidia.com/gpu=3")
+	c.commandPrints(why(4, "root.small", "resourceClaimTemplateName: one"), "needs more nvidia.com/gpu than the maximum")
+	c.commandPrints(why(3, "root.small", "resourceClaimTemplateName: fast"), "it would start now", "On nodes: node-2 Needs:")
+	c.commandPrints(why(3, "root.small", "resourceClaimName: shared"), "it would start now", "nvidia.com/gpu=2")
+	c.commandPrints(why(1, "root.small", "resourceClaimTemplateName: typo"), "it waits for ResourceClaimTemplate typo to exist")
+
+	// Asking has left no sharer of the claim behind.
+	c.starts(c.pod("real", "1", sandbox.Queue("root.small"), sharing("shared"))...)
+	c.usesGPUs("root.small", 2)
+}
+
 func TestPreemptionFreesTheDevicesThatAClaimSelects(t *testing.T) {
 	c := startWithDevices(t)
 	low := c.starts(c.pods("low", 12, "1", claiming("one"))...)

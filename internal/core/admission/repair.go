@@ -105,7 +105,7 @@ func (v View) reshapeGroup(ph *workload.Placeholder) {
 		}
 	}
 	if group.Template.Key() != p.Shape.Key() {
-		v.admitter.Out.Warn(p.PodRef, "Replanned", "the pod needs more than task group "+group.Name+" declared, or other nodes, so the group's placeholders are planned again for "+p.Size.String())
+		p.Warn("Replanned", "the pod needs more than task group "+group.Name+" declared, or other nodes, so the group's placeholders are planned again for "+p.Size.String())
 	}
 	group.Template = p.Shape
 	v.reshape(remaining, p.Shape)

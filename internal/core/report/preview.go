@@ -38,6 +38,9 @@ func (r *Reporter) Preview(records []*model.Pod) (x Explanation) {
 		if x.Name = workloadName(p); p.App != nil {
 			x.Application, x.Queue = p.App.Name, p.App.QueuePath()
 		}
+		if request != nil {
+			r.admitter.View(request).FitToMembers()
+		}
 		switch {
 		case request == nil:
 			x.Reason, x.Remedy = r.waitReason(p), otherRemedy(p, nil)

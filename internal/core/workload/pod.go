@@ -186,3 +186,6 @@ func (p *Pod) TurnBack(why string) {
 		r.NoteProgress()
 	}
 }
+
+// Warn writes an event on the pod. That of a sketch goes nowhere.
+func (p *Pod) Warn(reason, message string) { p.set.Out.Warn(p.PodRef, reason, message) }
