@@ -14,11 +14,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/status/api"
 )
 
 // A user who may not reach Berth gets the same answers from the report that it
 // keeps in each namespace. The API server decides who may read those.
+
+const podsPerPage = 500
 
 // mayNotReachBerth reports whether an error is for want of the right to forward a port.
 func (c *Cluster) mayNotReachBerth(ctx context.Context, err error) bool {
@@ -56,20 +59,38 @@ func (c *Cluster) reports(ctx context.Context, namespace string) (reports []api.
 		}
 		reports = append(reports, report)
 	}
-	if len(reports) == 0 {
-		return nil, fmt.Errorf("there is no report in %s: Berth writes one within seconds of getting a pod there, and keeps it for an hour after the last", namespaceOrAny(namespace))
-	}
-	if namespace != "" {
+	if namespace != "" && len(reports) > 0 {
 		noteAge(cmp.Or(c.Notes, io.Discard), reports[0].Workloads)
 	}
 	return reports, nil
 }
 
-func namespaceOrAny(namespace string) string {
-	if namespace == "" {
-		return "any namespace"
+// checkIdle tells a namespace with nothing to report from a Berth that does not
+// report. A pod that waits, or that Berth has bound, should have been counted.
+func (c *Cluster) checkIdle(ctx context.Context, namespace string, reports []api.Report) error {
+	if slices.ContainsFunc(reports, func(r api.Report) bool { return r.Workloads.Totals.Workloads > 0 }) {
+		return nil
 	}
-	return "namespace " + namespace
+	kube, err := c.Kubernetes()
+	if err != nil {
+		return err
+	}
+	options := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed", Limit: podsPerPage}
+	for {
+		pods, err := kube.CoreV1().Pods(namespace).List(ctx, options)
+		if err != nil {
+			return fmt.Errorf("listing pods, as Berth reports none: %w", err)
+		}
+		for _, pod := range pods.Items {
+			if pod.Spec.NodeName == "" || gang.ReadStamp(pod.UID, pod.Annotations[gang.StampAnnotation]) != nil {
+				return fmt.Errorf("no report has pod %s/%s: try again in a few seconds; if that lasts, "+
+					"Berth is down, has reports turned off, or is not that pod's scheduler", pod.Namespace, pod.Name)
+			}
+		}
+		if options.Continue = pods.Continue; options.Continue == "" {
+			return nil
+		}
+	}
 }
 
 func noteAge(w io.Writer, list api.Workloads) {
@@ -90,8 +111,15 @@ func (c *Cluster) QueuesFor(ctx context.Context, namespace string) (api.Queues, 
 	if err != nil {
 		return queues, err
 	}
-	queues.Time, queues.Items = reports[0].Workloads.Time, reports[0].Queues
-	return queues, nil
+	if len(reports) > 0 && len(reports[0].Queues) > 0 {
+		queues.Time, queues.Items = reports[0].Workloads.Time, reports[0].Queues
+		return queues, nil
+	}
+	if err := c.checkIdle(ctx, namespace, reports); err != nil {
+		return queues, err
+	}
+	return queues, fmt.Errorf("namespace %s has no work in a queue, and your rights show only the queues that its work is in: "+
+		"submit a pod and ask again, or ask an administrator to run berth queues", namespace)
 }
 
 func (c *Cluster) reportedWorkloads(ctx context.Context, namespace string, all bool) (list api.Workloads, err error) {
@@ -99,6 +127,9 @@ func (c *Cluster) reportedWorkloads(ctx context.Context, namespace string, all b
 		return list, errors.New("--all needs the right to reach Berth; kubectl get pods lists what runs")
 	}
 	reports, err := c.reports(ctx, namespace)
+	if err != nil {
+		return list, err
+	}
 	list.Time, list.Items = time.Now().UTC(), []api.Workload{}
 	for _, report := range reports {
 		part := report.Workloads
@@ -107,7 +138,7 @@ func (c *Cluster) reportedWorkloads(ctx context.Context, namespace string, all b
 		list.Totals.BoundPods += part.Totals.BoundPods
 		list.Totals.WaitingPods += part.Totals.WaitingPods
 	}
-	return list, err
+	return list, c.checkIdle(ctx, namespace, reports)
 }
 
 func (c *Cluster) reportedWhy(ctx context.Context, namespace, name string) (api.Explanation, error) {
@@ -115,7 +146,10 @@ func (c *Cluster) reportedWhy(ctx context.Context, namespace, name string) (api.
 	if err != nil {
 		return api.Explanation{}, err
 	}
-	report := reports[0]
+	var report api.Report
+	if len(reports) > 0 {
+		report = reports[0]
+	}
 	kind, bare, _ := strings.Cut(name, "/")
 	isPod := strings.EqualFold(kind, "pod") && bare != ""
 	podName := name
@@ -164,6 +198,9 @@ func (c *Cluster) unreportedPod(ctx context.Context, report api.Report, namespac
 		if i := slices.IndexFunc(report.Workloads.Items, func(w api.Workload) bool { return w.Owner == owner.Kind+"/"+owner.Name }); i >= 0 {
 			return explanationOf(report, report.Workloads.Items[i], name), nil
 		}
+	}
+	if err := c.checkIdle(ctx, namespace, []api.Report{report}); err != nil {
+		return x, err
 	}
 	return x, fmt.Errorf("pod %q is not in the report: it is too new, too far back, or not Berth's to schedule; see kubectl describe pod", name)
 }

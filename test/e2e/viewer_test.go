@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,6 +91,63 @@ func TestWhyAnswersBeforeSubmitting(t *testing.T) {
 	}
 }
 
+func TestWhyMakesPodsAsTheirControllerWould(t *testing.T) {
+	c := start(t, withNodes(4, "4"))
+	c.showBerthAsPods()
+	why := func(kind, spec, metadata, podSpec string) string {
+		return "why -f " + c.WriteFile("workload.yaml", fmt.Appendf(nil, `{%s, metadata: {name: train, labels: {berth.dev/infer-gang: "true"}},
+  spec: {%s, template: {metadata: {%s}, spec: {%s}}}}`, kind, spec, metadata, podSpec))
+	}
+	const (
+		job, set  = "apiVersion: batch/v1, kind: Job", "apiVersion: apps/v1, kind: StatefulSet"
+		container = "containers: [{name: c, image: none, resources: {limits: {cpu: 2}}}]"
+		jobPod    = "restartPolicy: Never, " + container
+		inPairs   = `annotations: {berth.dev/slice-topology: kubernetes.io/hostname, berth.dev/slice-size: "2"}`
+		apart     = `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+  [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {batch.kubernetes.io/job-name: train}}}]}}, `
+	)
+	c.commandPrints(why(set, "volumeClaimTemplates: [{metadata: {name: data}}]", "",
+		"containers: [{name: c, image: none, volumeMounts: [{name: data, mountPath: /data}]}]"), "it would start now")
+	c.commandPrints(why(job, "completionMode: Indexed, parallelism: 4, completions: 4", inPairs, jobPod), "it would start now", "cpu=8")
+	c.commandPrints(why(set, "podManagementPolicy: Parallel, replicas: 4", inPairs, container), "it would start now", "cpu=8")
+	c.commandPrints(why(job, "parallelism: 4", inPairs, jobPod), "use an Indexed Job")
+	c.commandPrints(why(job, "parallelism: 5", "", apart+jobPod), "it would wait for room")
+}
+
+func TestAViewerOfAnIdleNamespaceIsToldWhyThereIsNothing(t *testing.T) {
+	c := start(t, withNodes(1, "4"), withFlags("--report-interval=1s"))
+	c.showBerthAsPods()
+	c.StartControllers("clusterrole-aggregation")
+	viewer := c.viewerOf(metav1.NamespaceDefault)
+	viewer.sees("berth gangs -n default -o json", `"items": []`)
+	viewer.isRefused("berth queues -n default", "namespace default has no work in a queue", "ask an administrator")
+	viewer.isRefused("berth why -n default x", "no pod, gang or waiting workload")
+
+	c.Berth.Kill()
+	pod := c.pod("first", "1")
+	for _, command := range []string{"gangs", "queues", "why " + pod[0].Name} {
+		viewer.isRefused("berth "+command+" -n default", "pod default/"+pod[0].Name, "Berth is down")
+	}
+	c.Berth.Start()
+	c.starts(pod...)
+	viewer.sees("berth queues -n default", "default Active")
+}
+
+func TestABorrowerIsNotToldTheNameOfAnotherNamespacesLender(t *testing.T) {
+	c := start(t, withNodes(1, "4"), withFlags("--report-interval=1s"))
+	c.showBerthAsPods()
+	c.StartControllers("clusterrole-aggregation", "job")
+	viewer := c.viewerOf(metav1.NamespaceDefault)
+	blocker := c.starts(c.pod("blocker", "1")...)
+	c.gang("secret", 1, "4", sandbox.InNamespace("secret-team"))
+	c.reserves(1)
+	c.smallJob("small", 1)
+	c.starts(c.podsOfJob("small", 1)...)
+	viewer.sees("get events,pods -n default -o yaml", "kept for an application of another namespace", `"lender"`)
+	c.Finish(blocker...)
+	viewer.sees("get events,pods -n default -o yaml", "it borrowed from an application of another namespace")
+}
+
 // viewer is a service account that runs kubectl, with Berth as a plugin.
 type viewer struct {
 	*cluster
@@ -122,6 +180,13 @@ func (v viewer) kubectl(line string) (string, error) {
 	kubectl.Env = append(os.Environ(), "PATH="+v.plugins, "KUBECONFIG="+v.kubeconfig)
 	output, err := kubectl.CombinedOutput()
 	return string(output), err
+}
+
+func (v viewer) isRefused(line string, texts ...string) {
+	v.t.Helper()
+	if output, err := v.kubectl(line); err == nil || !hasWords(output, texts) {
+		v.t.Errorf("kubectl %s: %v\n%s\nwant it to fail with %q", line, err, output, texts)
+	}
 }
 
 // sees repeats a command until it prints the texts. No try may name anything of the other tenant.
