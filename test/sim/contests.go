@@ -12,7 +12,7 @@ var contests = []func(*arena){
 	(*arena).siege, (*arena).stream, (*arena).nestedGuarantees, (*arena).limitedStream, (*arena).oneLargeGang,
 	(*arena).siege, (*arena).fences, (*arena).politeRival, (*arena).foreigners, (*arena).lastPlace,
 	(*arena).formingGangs, (*arena).lostNode, (*arena).roomThenQuota, (*arena).urgentOwner, (*arena).daemons,
-	(*arena).lateExecutors,
+	(*arena).lateExecutors, (*arena).largerExecutors,
 }
 
 // arena is the cluster of a contest. Its amounts are CPUs.
@@ -282,15 +282,34 @@ func (a *arena) daemons() {
 	a.challenge(1)
 }
 
+// driver is a job whose first pod creates some executors of one CPU.
+func (a *arena) driver(queue string, executors int) spec {
+	s := a.service(queue, executors, 1)
+	driver := a.service("", 1, 1).roles[0]
+	s.roles[0].runtime, driver.name = time.Minute, "driver"
+	s.kind, s.roles, s.controlled = driven, []*role{driver, s.roles[0]}, false
+	return s
+}
+
+// largerExecutors starts a driver whose executors then ask for more than it
+// declared, when the rest of its queue's quota is taken.
+func (a *arena) largerExecutors() {
+	a.addNode("rack1", "blue", size{cpu: 4, pods: 110})
+	a.file.queue(a.leaves[0]).max.cpu = 4
+	a.open()
+	other, s := a.service(a.leaves[0], 1, 1), a.driver(a.leaves[0], 1)
+	other.roles[0].runtime, s.roles[1].size.cpu = 30*time.Second, 3
+	a.settleIn(other, s)
+	a.challenge(1)
+}
+
 // lateExecutors keeps a driver's executors off the nodes until it has ended.
 func (a *arena) lateExecutors() {
 	a.addNode("rack1", "blue", size{cpu: a.perNode, pods: 110})
 	a.addNode("rack2", "blue", size{cpu: a.perNode, pods: 110})
 	a.open()
-	s := a.service(a.leaves[0], a.between(2, 6), 1)
-	executors, driver := s.roles[0], a.service("", 1, 1).roles[0]
-	executors.runtime, driver.name, driver.runtime = time.Minute, "driver", 20*time.Second
-	s.kind, s.roles, s.controlled = driven, []*role{driver, executors}, false
+	s := a.driver(a.leaves[0], a.between(2, 6))
+	s.roles[0].runtime = 20 * time.Second
 	s.oneRack, s.driverDelay, s.outlivesDriver = true, 10*time.Second, true
 	a.settleIn(s)
 	for _, cordoned := range []bool{true, false} {

@@ -12,7 +12,7 @@ func before(text, extra string) edit { return edit{text, "if PLANTED {\n" + extr
 
 var mutants = []mutant{
 	// Starvation.
-	plant("waits-for-stuck-pod", without("p.stuck = true"), off("!now.Before(end.at.Add(StuckAfter))")),
+	plant("waits-for-stuck-pod", without("p.stuck = true"), off("!now.Before(endings[0].At.Add(StuckAfter))")),
 	plant("aside-for-stuck-quota", off("t.needsStuckQuota(w)")),
 	plant("charges-lost-pod", off("p.Terminating && p.set.Clock.Reached(p.GraceEnds)")),
 	plant("none-aside-for-user", before("return Limit{s.Queue, s.holder},", `if s.Resource != "" { return Limit{}, false }`)),
@@ -31,7 +31,7 @@ var mutants = []mutant{
 	plant("half-evicted-gang", without("a.Preempted = append(a.Preempted, p)")),
 
 	// Preemption that is not.
-	plant("both-pay-for-one-pod", on("!r.IsPromised() || r.Single.Nominated == r.Single.SteeredTo")),
+	plant("both-pay-for-one-pod", on("!r.IsPromised() || r.Single.IsBound()")),
 	plant("hook-fails-every-round", before("if fewestRounds == nil ||", `for _, g := range proposed.forming { g.FailRound("planted") }`)),
 	plant("hook-evicts-daemon", off("v.IsPinned() && !v.IsLeaving()")),
 	plant("hook-invades-guarantee", off("r.impact.InvadesGuarantee(r.Dispatcher.Ledger, r.pod, victims)")),

@@ -29,3 +29,15 @@ func TestEveryEditIsBehindItsSwitch(t *testing.T) {
 		}
 	}
 }
+
+// CI does not run the mutants, so it would not otherwise notice one that a change has outdated.
+func TestEveryMutantStillApplies(t *testing.T) {
+	t.Chdir("../../..")
+	original, err := readSources()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := original.with(mutants); err != nil {
+		t.Error(err)
+	}
+}
