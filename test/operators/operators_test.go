@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"sigs.k8s.io/yaml"
@@ -80,6 +81,20 @@ var (
 		},
 	}
 )
+
+func sparkOperator(sparkHome string) operator {
+	return operator{
+		name: "spark-operator", pinnedBy: "programs/spark", module: "github.com/kubeflow/spark-operator/v2", mainPackage: "/cmd/operator",
+		crds: []string{"config/crd/bases/*.yaml"},
+		configure: func(c *cluster, p *sandbox.Process, a addresses) {
+			// It runs spark-submit against the address that a pod would be given.
+			host, port, _ := net.SplitHostPort(strings.TrimPrefix(c.Config.Host, "https://"))
+			p.Env = append(p.Env, "SPARK_HOME="+sparkHome, "SPARK_LOCAL_IP=127.0.0.1", "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
+			p.Args = []string{"controller", "start", "--enable-ui-service=false", "--health-probe-bind-address=" + a.probe}
+			p.ReadyURL = "http://" + a.probe + "/readyz"
+		},
+	}
+}
 
 func trainingOperator(flags ...string) operator {
 	return operator{

@@ -33,6 +33,8 @@ type workload struct {
 	restartsWhole bool
 	// failsOnLoss kinds are failed by their operator when a deleted pod ends as Failed.
 	failsOnLoss bool
+	// scheduled kinds make their pods only at the next full minute.
+	scheduled bool
 }
 
 const (
@@ -40,10 +42,14 @@ const (
 	inRunPolicy = `{"spec":{"runPolicy":{"suspend":%t}}}`
 )
 
-var unlabelled = strings.NewReplacer(`berth.dev/infer-gang: "true"`, "team: vision")
+var (
+	unlabelled  = strings.NewReplacer(`berth.dev/infer-gang: "true"`, "team: vision")
+	everyMinute = strings.NewReplacer(`"0 2 * * *"`, `"* * * * *"`+"\n  concurrencyPolicy: Forbid")
+)
 
 var workloads = []workload{
 	{name: "Job", example: "job.yaml", object: "job/train", members: 4, suspend: inSpec},
+	{name: "CronJob", example: "cronjob.yaml", object: "cronjob/nightly", edit: everyMinute, members: 4, service: true, scheduled: true},
 	{name: "StatefulSet", example: "statefulset.yaml", object: "statefulset/shards", members: 4, inOrder: true, service: true},
 	{name: "JobSet", example: "jobset.yaml", object: "jobset/pipeline", operators: []operator{jobSet}, members: 5, suspend: inSpec, inOrder: true},
 	{
@@ -67,9 +73,10 @@ var workloads = []workload{
 func TestWorkloads(t *testing.T) {
 	if *withOperators {
 		t.Run("SparkSubmit", testSparkSubmit)
+		t.Run("SparkApplication", testSparkApplication)
 	}
 	for _, w := range workloads {
-		if len(w.operators) > 0 && !*withOperators {
+		if isSlow := len(w.operators) > 0 || w.scheduled; isSlow && !*withOperators {
 			continue
 		}
 		t.Run(w.name, func(t *testing.T) {
@@ -77,6 +84,9 @@ func TestWorkloads(t *testing.T) {
 				t.Parallel()
 			}
 			c := newCluster(t)
+			if w.scheduled {
+				c.Timeout += time.Minute
+			}
 			for _, o := range w.crdsOf {
 				c.installCRDs(o)
 			}
@@ -84,7 +94,7 @@ func TestWorkloads(t *testing.T) {
 				c.start(o)
 			}
 			// The garbage collector is slow to learn of CRDs that come after it.
-			c.StartControllers("job", "statefulset", "garbagecollector", "resourcequota")
+			c.StartControllers("job", "cronjob", "statefulset", "garbagecollector", "resourcequota")
 
 			running := c.takeTurns(w)
 			if !w.failsOnLoss {
