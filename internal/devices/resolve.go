@@ -38,6 +38,7 @@ func (t *Tracker) Resolve(record *model.Pod) *model.Pod {
 }
 
 // Sketch is Resolve for some copies of a pod that do not exist, which share the claims that they name.
+// It keeps no copy, but the nodes go on counting their selectors.
 func (t *Tracker) Sketch(copies []*model.Pod) []*model.Pod {
 	// Two are enough to make a claim shared, and to have only the first of a gang pay.
 	sharers := copies[:min(2, len(copies))]

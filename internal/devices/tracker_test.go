@@ -245,7 +245,7 @@ func TestASharedClaimIsChargedOnce(t *testing.T) {
 	}
 }
 
-func TestASketchSharesAClaimAndLeavesNoTrace(t *testing.T) {
+func TestASketchSharesAClaimAndLeavesNoPod(t *testing.T) {
 	tracker := newGPUs()
 	setClaim(tracker, "c", asking("exactly: {deviceClassName: gpu}"))
 	tracker.SetPod(podOf("real", "", "", "c"))

@@ -31,23 +31,30 @@ func (w *waiter) tryFreeRoom() TryOut {
 // TryOut changes nothing but the request's choice of models. It leaves loans out.
 func (a *Admitter) TryOut(r *workload.Request) TryOut {
 	w := &waiter{Request: r, admitter: a}
-	if choices := w.view().choices(); len(choices) > 0 {
-		starts := func(choice workload.Choice) bool {
-			r.Models.Choose(choice)
-			return w.tryFreeRoom().Starts()
-		}
-		couldStart := func(choice workload.Choice) bool {
-			r.Models.Choose(choice)
-			shortage := a.aside.shortageOf(r)
-			return (shortage == nil || !shortage.Never) && w.search().FitsWhenEmpty()
-		}
-		best := slices.IndexFunc(choices, starts)
-		if best < 0 {
-			best = max(0, slices.IndexFunc(choices, couldStart))
-		}
-		r.Models.Choose(choices[best])
+	choices := w.view().choices()
+	if len(choices) == 0 {
+		return w.tryEvicting()
 	}
-	out := w.tryFreeRoom()
+	possible := slices.DeleteFunc(slices.Clone(choices), func(choice workload.Choice) bool {
+		r.Models.Choose(choice)
+		shortage := a.aside.shortageOf(r)
+		return shortage != nil && shortage.Never || !w.search().FitsWhenEmpty()
+	})
+	// As in a turn, free room under any choice comes before victims under any.
+	for _, try := range []func() TryOut{w.tryFreeRoom, w.tryEvicting} {
+		for _, choice := range possible {
+			r.Models.Choose(choice)
+			if out := try(); out.Starts() || len(out.Victims) > 0 {
+				return out
+			}
+		}
+	}
+	r.Models.Choose(append(possible, choices[0])[0])
+	return w.tryFreeRoom()
+}
+
+func (w *waiter) tryEvicting() TryOut {
+	r, a, out := w.Request, w.admitter, w.tryFreeRoom()
 	mayEvictFor := out.Shortage == nil || out.Shortage.Kind == queues.OverMax && !out.Shortage.Never
 	if out.Starts() || !mayEvictFor || !w.mayPreempt() {
 		return out
