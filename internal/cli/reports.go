@@ -190,7 +190,8 @@ func (c *Cluster) unreportedPod(ctx context.Context, report api.Report, namespac
 	case err != nil:
 		return x, err
 	case len(pods.Items) == 0:
-		return x, fmt.Errorf("no pod, gang or waiting workload %q in namespace %q", name, namespace)
+		unknown := fmt.Errorf("no pod, gang or waiting workload %q in namespace %q", name, namespace)
+		return x, cmp.Or(c.checkIdle(ctx, namespace, []api.Report{report}), unknown)
 	case pods.Items[0].Spec.NodeName != "":
 		return x, nil
 	}

@@ -125,7 +125,7 @@ func TestAViewerOfAnIdleNamespaceIsToldWhyThereIsNothing(t *testing.T) {
 
 	c.Berth.Kill()
 	pod := c.pod("first", "1")
-	for _, command := range []string{"gangs", "queues", "why " + pod[0].Name} {
+	for _, command := range []string{"gangs", "queues", "why " + pod[0].Name, "why its-gang"} {
 		viewer.isRefused("berth "+command+" -n default", "pod default/"+pod[0].Name, "Berth is down")
 	}
 	c.Berth.Start()
