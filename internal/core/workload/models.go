@@ -205,9 +205,8 @@ func uniformChoices(options []Option) (choices []Choice) {
 			tried[offer.Model] = true
 			choice := make(Choice, len(options))
 			for i, o := range options {
-				if choice[i] = (Share{Group: o.Group, Model: offer.Model}); offerOf(o.Offers, offer.Model).Nodes == nil {
-					choice[i].Model = o.Offers[0].Model
-				}
+				same := slices.IndexFunc(o.Offers, func(other ledger.Offer) bool { return other.Model == offer.Model })
+				choice[i] = Share{Group: o.Group, Model: o.Offers[max(0, same)].Model}
 			}
 			choices = append(choices, choice)
 		}
