@@ -2,6 +2,7 @@ package admission
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/core/ledger"
@@ -72,43 +73,49 @@ func (a *Admitter) VacancyOpened(ph *workload.Placeholder, gone *workload.Pod) {
 
 // FitToMembers gives each placeholder its member's shape.
 func (v View) FitToMembers() {
+	toCome := sync.OnceValue(v.withoutMembers) // a gang may have thousands
 	for _, ph := range v.request.Placeholders {
 		switch p := ph.Member; {
 		case p == nil || ph.Shape == p.Shape || p.IsBinding():
 		case ph.Shape.Key() == p.Shape.Key():
 			ph.Reshape(p.Shape) // it may still differ in the pods it keeps away from
-		case ph.Group != nil && ph.Group.Shape != nil && outgrows(p, ph):
-			v.reshapeGroup(ph)
+		case ph.Group != nil && ph.Group.Shape != nil && outgrows(ph, toCome()[ph.Group]):
+			v.reshapeGroup(ph, toCome()[ph.Group])
 		default:
 			v.reshape([]*workload.Placeholder{ph}, p.Shape)
 		}
 	}
 }
 
-// outgrows reports whether a member needs more than was declared, or other nodes.
-func outgrows(p *workload.Pod, ph *workload.Placeholder) bool {
+func (v View) withoutMembers() map[*workload.Group][]*workload.Placeholder {
+	byGroup := map[*workload.Group][]*workload.Placeholder{}
+	for _, ph := range v.request.Placeholders {
+		if ph.Member == nil {
+			byGroup[ph.Group] = append(byGroup[ph.Group], ph)
+		}
+	}
+	return byGroup
+}
+
+// outgrows reports whether a placeholder's member needs more than was declared,
+// or other nodes than are held for it and for those of its group still to come.
+func outgrows(ph *workload.Placeholder, toCome []*workload.Placeholder) bool {
+	p := ph.Member
 	if !p.Size.FitsIn(ph.Shape.Request) {
 		return true
 	}
-	return !p.Shape.SameNodes(ph.Shape) && slices.ContainsFunc(ph.Request.Placeholders, func(other *workload.Placeholder) bool {
-		isForItsLike := other.Group == ph.Group && (other == ph || other.Member == nil)
-		return isForItsLike && other.IsHeld() && !p.Shape.Allows(other.Node().Object)
-	})
+	isMisplaced := func(ph *workload.Placeholder) bool { return ph.IsHeld() && !p.Shape.Allows(ph.Node().Object) }
+	return !p.Shape.SameNodes(ph.Shape) && (isMisplaced(ph) || slices.ContainsFunc(toCome, isMisplaced))
 }
 
 // reshapeGroup assumes that the members still to come are like this one.
-func (v View) reshapeGroup(ph *workload.Placeholder) {
-	p, group, remaining := ph.Member, ph.Group, []*workload.Placeholder{ph}
-	for _, other := range v.request.Placeholders {
-		if other.Group == group && other.Member == nil {
-			remaining = append(remaining, other)
-		}
-	}
+func (v View) reshapeGroup(ph *workload.Placeholder, toCome []*workload.Placeholder) {
+	p, group := ph.Member, ph.Group
 	if group.Template.Key() != p.Shape.Key() {
 		p.Warn("Replanned", "the pod needs more than task group "+group.Name+" declared, or other nodes, so the group's placeholders are planned again for "+p.Size.String())
 	}
 	group.Template = p.Shape
-	v.reshape(remaining, p.Shape)
+	v.reshape(append([]*workload.Placeholder{ph}, toCome...), p.Shape)
 }
 
 // reshape holds room in the new shape for all of the placeholders or for none.

@@ -59,9 +59,9 @@ func (q *inquiry) findAhead(rivals []rival) {
 func (q *inquiry) mayGoFirst(rivals []rival) (ahead []*workload.Request) {
 	// Until it has its quota, fits the nodes and may reserve, it can keep nothing from anyone.
 	cannotReserve := !q.fitsTodaysNodes() || len(q.Bounds) > 0 && !q.Lacks.IsZero() || q.waitsAfterRaising() || q.view.IsBarredFromReserving()
-	order, reservesPlan := q.admitter.Order(q.leaf()), q.reservesPlan()
+	order, reservesPlan, planned := q.admitter.Order(q.leaf()), q.reservesPlan(), q.plannedNodes()
 	for _, r := range rivals {
-		wantsNodes := q.wantsSameNodes(r.Class)
+		wantsNodes := q.wantsSameNodes(r.Class, planned)
 		// Quota that it has now is not kept for it while it waits for room.
 		takesQuota := !q.Lacks.IsZero() && q.wouldCrowdOut(r.Class)
 		if !wantsNodes && !takesQuota && !q.wantsSameQuota(r.Class) {
@@ -144,23 +144,39 @@ func (q *inquiry) wouldCrowdOut(class admission.Class) bool {
 	return len(account.Excesses(q.demand)) > before
 }
 
+// plannedNodes has the nodes of the plan by what rivals ask of them, as there may be thousands of each.
+type plannedNodes struct {
+	byModel   map[string][]*ledger.Node
+	reservers map[ledger.Owner]bool
+}
+
+func (q *inquiry) plannedNodes() plannedNodes {
+	planned := plannedNodes{map[string][]*ledger.Node{}, map[ledger.Owner]bool{}}
+	for n := range q.Plan.Taken {
+		planned.byModel[n.Model()], planned.reservers[n.ReservedFor()] = append(planned.byModel[n.Model()], n), true
+	}
+	return planned
+}
+
 // wantsSameNodes reports whether a class could take, or has reserved, room on the nodes of the plan.
-func (q *inquiry) wantsSameNodes(class admission.Class) bool {
+func (q *inquiry) wantsSameNodes(class admission.Class, planned plannedNodes) bool {
 	other := class.Head()
-	canAfford := q.couldAfford(other, other.Demand().Plain())
-	if canAfford && (len(q.Unplaced) > 0 || q.repairsNodeOf(other)) {
+	if planned.reservers[other] {
 		return true
 	}
-	for n := range q.Plan.Taken {
-		if n.ReservedFor() == other || canAfford && q.couldRunOn(class, n) {
+	if !q.couldAfford(other, other.Demand().Plain()) {
+		return false
+	}
+	for model, nodes := range planned.byModel {
+		if q.couldRunOn(class, model, nodes) {
 			return true
 		}
 	}
-	return false
+	return len(q.Unplaced) > 0 || q.repairsNodeOf(other)
 }
 
-// couldRunOn reports whether a class could use a node, whichever model it waits for now.
-func (q *inquiry) couldRunOn(class admission.Class, n *ledger.Node) bool {
+// couldRunOn reports whether a class could use one of some nodes of a model, whichever model it waits for now.
+func (q *inquiry) couldRunOn(class admission.Class, model string, nodes []*ledger.Node) bool {
 	other := class.Head()
 	if class.FitsNoNodes() && len(class.Refusal().Shortages) == 0 { // under another choice it may lack only quota
 		return false
@@ -170,8 +186,10 @@ func (q *inquiry) couldRunOn(class admission.Class, n *ledger.Node) bool {
 		if other.Models.MayMix() {
 			together = 1
 		}
-		return ph.Shape.Request.FitsIn(n.Allocatable()) && ph.Shape.Allows(n.Object) &&
-			q.couldAfford(other, ph.SizeOn(n.Model()).ByModel().Times(together).Beyond(other.Charged()))
+		suits := func(n *ledger.Node) bool {
+			return ph.Shape.Request.FitsIn(n.Allocatable()) && ph.Shape.Allows(n.Object)
+		}
+		return q.couldAfford(other, ph.SizeOn(model).ByModel().Times(together).Beyond(other.Charged())) && slices.ContainsFunc(nodes, suits)
 	})
 }
 
