@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -88,7 +89,7 @@ func (s spark) mountedFile(driver *v1.Pod, key string) string {
 		configMaps, err := s.Client.CoreV1().ConfigMaps(driver.Namespace).List(s.t.Context(), metav1.ListOptions{})
 		sandbox.Must(s.t, "listing ConfigMaps", err)
 		for _, configMap := range configMaps.Items {
-			text += configMap.Data[key]
+			text = cmp.Or(text, configMap.Data[key])
 		}
 		return text != ""
 	})
