@@ -161,7 +161,7 @@ func (g *Gang) Start() {
 	}
 	a.Touch()
 	if !g.Padding().IsZero() {
-		a.set.Out.Warn(a.Pods[0].PodRef, "QuotaOnly", "the PodGroup's minResources is held as quota; to hold room on nodes too, declare the members with the annotation berth.dev/task-groups")
+		a.Pods[0].Warn("QuotaOnly", "the PodGroup's minResources is held as quota; to hold room on nodes too, declare the members with the annotation berth.dev/task-groups")
 	}
 }
 

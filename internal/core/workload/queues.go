@@ -114,7 +114,7 @@ func (q *Queues) Place(a *App) {
 	a.Rejection, a.Requested, a.UserName = "", request.Queue, request.User.Name
 	a.User = request.User.Name + "\n" + strings.Join(request.User.Groups, "\n")
 	if skipped := a.Account.Skipped(); skipped != "" {
-		q.set.Out.Warn(speaker.PodRef, "Redirected", fmt.Sprintf("queue %s is draining, so the application goes to queue %s", skipped, a.QueuePath()))
+		speaker.Warn("Redirected", fmt.Sprintf("queue %s is draining, so the application goes to queue %s", skipped, a.QueuePath()))
 	}
 	for _, p := range a.Pods {
 		if p.IsBound() {

@@ -125,7 +125,7 @@ func (g *Gang) announceTimeout(consequence string) {
 	a := g.App
 	a.set.Out.Log("gang timed out", "application", a.String(), "consequence", consequence)
 	if len(a.Pods) > 0 {
-		a.set.Out.Warn(a.Pods[0].PodRef, "TimedOut", "gang "+a.Name+" timed out: "+consequence)
+		a.Pods[0].Warn("TimedOut", "gang "+a.Name+" timed out: "+consequence)
 	}
 }
 
