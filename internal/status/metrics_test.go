@@ -86,7 +86,13 @@ func TestMetricValues(t *testing.T) {
 		`berth_pod_wait_seconds_bucket{le="+Inf"}`:            "7",
 		`berth_pod_wait_seconds_sum`:                          "60",
 	}
-	all, got := samples(t, metrics), map[string]string{}
+	checkSamples(t, samples(t, metrics), want)
+}
+
+// checkSamples compares only the series that are wanted. An empty value means that there is none.
+func checkSamples(t *testing.T, all, want map[string]string) {
+	t.Helper()
+	got := map[string]string{}
 	for series := range want {
 		got[series] = all[series]
 	}

@@ -42,8 +42,7 @@ func withModels() *statustest.Berth {
 }
 
 func TestMetricsByModel(t *testing.T) {
-	all := samples(t, NewMetrics(withModels()))
-	for series, want := range map[string]string{
+	checkSamples(t, samples(t, NewMetrics(withModels())), map[string]string{
 		`berth_queue_used{queue="root",resource="nvidia.com/gpu"}`:               "5",
 		`berth_queue_used{queue="root",resource="nvidia.com/gpu@H100"}`:          "2",
 		`berth_queue_used{queue="root",resource="nvidia.com/gpu@A100"}`:          "3",
@@ -57,11 +56,7 @@ func TestMetricsByModel(t *testing.T) {
 		`berth_user_usage_seconds{resource="nvidia.com/gpu@L4",user="amy"}`:      "3600",
 		`berth_room{resource="nvidia.com/gpu",state="free"}`:                     "8",
 		`berth_room{resource="nvidia.com/gpu@H100",state="free"}`:                "", // unknown, which is not 0
-	} {
-		if all[series] != want {
-			t.Errorf("%s is %q, want %q", series, all[series], want)
-		}
-	}
+	})
 }
 
 func TestModelsDoNotCrowdOutTheirTotal(t *testing.T) {
