@@ -131,7 +131,7 @@ func (w *waiter) preempt(choice preempt.Choice) {
 			until = clock.Later(until, entry.GoneBy())
 		}
 	}
-	w.AfterEvicting, w.EvictingUntil, w.awaited, w.vainSearches = true, until.Add(ledger.StuckAfter), w.Demand(), 0
+	w.EvictedOn, w.EvictingUntil, w.awaited, w.vainSearches = slices.Clone(w.reserved), until.Add(ledger.StuckAfter), w.Demand(), 0
 	w.role, w.latestStart, w.shortIn = behind, time.Time{}, a.workloads.Queues.Tree.Root()
 	w.Touch()
 }

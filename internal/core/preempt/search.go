@@ -265,10 +265,11 @@ func (s *search) freeRoom(n *ledger.Node, need resources.Vector) (taken []*Victi
 }
 
 func (s *search) roomOn(n *ledger.Node) resources.Vector {
-	room := s.request.Unpromised(n)
-	if owner := reserverOf(n); s.evictsPast(owner) {
+	room := s.request.UnpromisedSoon(n)
+	// What has drained stays the owner's, unless the request has paid for it.
+	if s.evictsPast(reserverOf(n)) && !slices.Contains(s.request.EvictedOn, n) {
 		reserved := n.Reservation().Room()
-		room = room.Sub(reserved).Add(fit.Shortfall(reserved, room)) // what has drained stays the owner's
+		room = room.Sub(reserved).Add(fit.Shortfall(reserved, room))
 	}
 	if s.sharesWithReserver(n) {
 		room = room.Sub(n.Reservation().Room())

@@ -30,14 +30,27 @@ func (r *Request) PromisedNode() *ledger.Node {
 
 // Unpromised returns a node's free room, less what the request must leave to promised pods.
 func (r *Request) Unpromised(n *ledger.Node) resources.Vector {
+	return r.freeBeside(n, func(promised *Request) bool { return promised.Single.Placeholder.Node() != n })
+}
+
+// UnpromisedSoon is Unpromised once the pods that are getting room on other nodes
+// have bound there, which ends their nominations. Nobody is evicted to make way for those.
+func (r *Request) UnpromisedSoon(n *ledger.Node) resources.Vector {
+	return r.freeBeside(n, func(promised *Request) bool {
+		evictsElsewhere := promised.IsEvicting() && n.ReservedFor() != promised
+		return promised.Single.Placeholder.Node() == nil && !evictsElsewhere
+	})
+}
+
+func (r *Request) freeBeside(n *ledger.Node, stillNeedsIt func(promised *Request) bool) resources.Vector {
 	room := n.Free()
 	if !n.IsNominated() {
 		return room
 	}
 	for p := range ledger.Owners[*Pod](n, ledger.Nominated) {
 		other := p.Request()
-		stillNeedsIt := other != nil && other.PromisedNode() == n && p.Placeholder.Node() != n
-		if stillNeedsIt && other != r && p.Priority >= r.Priority {
+		goesFirst := other != nil && other != r && other.PromisedNode() == n && p.Priority >= r.Priority
+		if goesFirst && stillNeedsIt(other) {
 			room = room.Sub(p.Size)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
+	"github.com/berth/berth/internal/core/ledger"
 )
 
 const (
@@ -24,8 +25,8 @@ type Round struct {
 	Absent int
 	// Heard is set once kube-scheduler has asked about any member.
 	Heard bool
-	// AfterEvicting is set if others were evicted to make its room.
-	AfterEvicting bool
+	// EvictedOn are the nodes of the last plan for which others were evicted.
+	EvictedOn []*ledger.Node
 	// Earned is set if its room or quota was long waited for, drained or evicted for.
 	Earned bool
 }
@@ -75,9 +76,9 @@ func (r *Request) Withdraw(why string) {
 // FailRound withdraws the request, and has it back off.
 func (r *Request) FailRound(why string) {
 	set := r.App.set
-	if r.AfterEvicting {
+	if len(r.EvictedOn) > 0 {
 		// Room was not what it lacked.
-		r.AfterEvicting, r.NoEvictionUntil = false, set.Clock.In(clock.BackOff(firstEvictionPause, r.Failures, longestEvictionPause))
+		r.EvictedOn, r.NoEvictionUntil = nil, set.Clock.In(clock.BackOff(firstEvictionPause, r.Failures, longestEvictionPause))
 	}
 	if r.IsGang() {
 		set.Out.Counters.FailedRounds++
