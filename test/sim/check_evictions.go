@@ -108,7 +108,7 @@ func (j *judge) checkPreemption(application string, victims []*pod, s *step) {
 		w.require(c.spares(victim.job), evictions, "%v is evicted for %s, which takes its queue below its guarantee", victim, taker.name)
 		w.audit.preempted(victim, taker)
 	}
-	j.checkNeeded(taker, victims, s)
+	j.checkNeeded(c, s)
 	j.takers = append(where(j.takers, func(other *job) bool { return other != taker && !other.over }), taker)
 }
 
@@ -157,14 +157,15 @@ func (j *judge) awaitedIn(q queue, s *step) (awaited size) {
 
 // checkNeeded: the taker could not have done without any one of its victims.
 // It leaves out takers for which the best plan is not plain to see.
-func (j *judge) checkNeeded(taker *job, victims []*pod, s *step) {
-	w := j.w
+func (j *judge) checkNeeded(c preemption, s *step) {
+	w, taker, victims := j.w, c.taker, c.victims
 	isPlain := len(taker.roles) == 1 && taker.roles[0].sliceSize == 0 && !taker.oneRack && !taker.preferRack && !taker.hasHiddenNeeds() && len(j.queues.limitsOn(taker)) == 0
 	if !isPlain || !w.audit.isCalm() || taker.named < w.audit.calmFrom {
 		return
 	}
 	waiting := count(s.after, func(p *pod) bool { return p.job == taker && p.waits() })
 	needs := slices.Repeat([]need{{taker, taker.roles[0].size}}, max(waiting, taker.minimum()))
+	c.request = sizeOfAll(needs)
 	for _, spared := range victims {
 		goes := func(p *pod) bool {
 			return slices.Contains(victims, p) && p != spared && (p.job != spared.job || !p.job.isGang())
@@ -172,18 +173,17 @@ func (j *judge) checkNeeded(taker *job, victims []*pod, s *step) {
 		var bins []bin
 		for _, n := range j.nodes.values {
 			before, after := nodeView(j.previous, n.name), nodeView(s.snapshot, n.name)
-			isOthers := func(view engine.NodeView) bool {
-				return view.ReservedFor != "" && jobNameIn(view.ReservedFor) != taker.name
-			}
 			isPromised := slices.ContainsFunc(s.after, func(p *pod) bool { return p.waits() && p.nominated == n.name && p.job != taker })
-			if !isOthers(before) && !isOthers(after) && !isPromised {
+			if !isReservedAgainst(taker, before) && !isReservedAgainst(taker, after) && !isPromised {
 				freed := sum(s.after, func(p *pod) bool { return p.node == n.name && goes(p) })
 				bins = append(bins, bin{n, n.size.minus(amount(after.Used)).minus(amount(after.Held)).plus(freed)})
 			}
 		}
 		w.seen["victim is shown to be needed"]++
 		isForOneGang := taker.isGang() || waiting == 1
-		w.require(!isForOneGang || !packs(needs, bins, (*spec).runsOn), evictions, "%v is evicted for %s, which fits without that", spared, taker.name)
+		if isForOneGang && packs(needs, bins, (*spec).runsOn) {
+			w.require(w.excuses(paysOnlyQuota, !c.stillReclaims(where(victims, goes))), evictions, "%v is evicted for %s, which fits without that", spared, taker.name)
+		}
 	}
 }
 
@@ -209,6 +209,8 @@ type bill struct {
 	waited, victims []*pod
 	// nominees go before the job on its victims' nodes, and have no victims of their own there.
 	nominees []*pod
+	// forQuota are the victims whose room the job cannot have.
+	forQuota []*pod
 }
 
 // preempted checks that nobody pays twice: a pod needs no more victims than it
@@ -242,10 +244,29 @@ func (a *auditor) preempted(victim *pod, taker *job) {
 	for _, p := range b.nominees {
 		forNominees += victimsFor(p.size)
 	}
+	if hasPod(b.victims, victim) && a.freesOnlyQuota(victim, taker) {
+		b.forQuota = withPod(b.forQuota, victim)
+	}
 	if len(b.victims) > enough && len(w.berth.judge.queues.limitsOn(taker)) == 0 {
-		isExcused := w.excuses(hiddenNeeds, taker.hasHiddenNeeds()) || w.excuses(nomineeFirst, len(b.victims) <= enough+forNominees)
+		isExcused := w.excuses(hiddenNeeds, taker.hasHiddenNeeds()) || w.excuses(nomineeFirst, len(b.victims) <= enough+forNominees) ||
+			w.excuses(paysOnlyQuota, len(b.victims) <= enough+len(b.forQuota))
 		w.require(isExcused, evictions, "%v have been evicted for %s, though %d would do", b.victims, taker.name, enough)
 	}
+}
+
+// freesOnlyQuota reports whether a victim fills a guarantee that it shares with the
+// taker, and runs on a node that is reserved for a third job.
+func (a *auditor) freesOnlyQuota(victim *pod, taker *job) bool {
+	j := a.w.berth.judge
+	need := sizeOfAll(nextNeeds(taker, a.w.api.podsOf(taker)))
+	isFilled := func(q queue) bool {
+		return q.contains(victim.job.queue) && !within(q.guaranteed, amount(queueView(j.previous, q.path).Used), need)
+	}
+	return isReservedAgainst(taker, nodeView(j.previous, victim.node)) && slices.ContainsFunc(j.queues.lineage(taker.queue), isFilled)
+}
+
+func isReservedAgainst(j *job, n engine.NodeView) bool {
+	return n.ReservedFor != "" && jobNameIn(n.ReservedFor) != j.name
 }
 
 func (b *bill) noteNominees(node string, pods []*pod) {

@@ -32,6 +32,7 @@ const (
 	roomWasTaken       excuse = "room that was freed for a job went to one with a right to it"
 	heldRoomLost       excuse = "a pod in no queue took held room from a gang that had evicted"
 	nomineeFirst       excuse = "victims also make room for a nominee that has none of its own"
+	paysOnlyQuota      excuse = "a sibling is evicted to bring a parent within its guarantee, and not for its room"
 	preemptedByAnother excuse = "a round that the preempt hook ended let a third job preempt"
 	hiddenNeeds        excuse = "a job needs what Berth cannot see"
 

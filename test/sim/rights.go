@@ -54,6 +54,14 @@ func (c preemption) reclaims(victim *job) bool {
 		!slices.ContainsFunc(c.file.side(c.taker.queue, victim.queue), passesGuarantee)
 }
 
+// stillReclaims reports whether the grounds against some of the victims would stand
+// if only those went. A sibling that stays may keep the parent above its guarantee.
+func (c preemption) stillReclaims(fewer []*pod) bool {
+	smaller := c
+	smaller.victims = fewer
+	return !slices.ContainsFunc(fewer, func(p *pod) bool { return c.reclaims(p.job) && !c.outranks(p.job) && !smaller.reclaims(p.job) })
+}
+
 // spares reports whether each queue on a victim's side keeps its guarantee. That
 // protects no pod, and no gang, that it has no room for.
 func (c preemption) spares(victim *job) bool {
