@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/internal/cli"
+	"github.com/berth/berth/internal/infer"
 )
 
 const largestManifest = 1 << 20
@@ -18,6 +19,7 @@ type whyCommand struct {
 	cluster         cli.Cluster
 	format          cli.Format
 	namespace, file string
+	kinds           infer.Kinds
 }
 
 func newWhyCommand() *cobra.Command {
@@ -40,6 +42,7 @@ func newWhyCommand() *cobra.Command {
 		return nil
 	}
 	cmd.Flags().StringVarP(&c.file, "filename", "f", "", "say what would become of the workload in `FILE` (- for standard input), without creating it")
+	addWorkloadKindFlag(cmd.Flags(), &c.kinds)
 	addClusterFlags(cmd, &c.cluster)
 	addNamespaceFlag(cmd, &c.cluster, &c.namespace)
 	addOutputFlag(cmd, &c.format)
@@ -83,7 +86,7 @@ func (c *whyCommand) preview(cmd *cobra.Command) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.file, err)
 	}
-	explanation, err := c.cluster.Preview(cmd.Context(), c.namespace, objects)
+	explanation, err := c.cluster.Preview(cmd.Context(), c.namespace, objects, c.kinds.WithBuiltIn())
 	if err != nil {
 		return err
 	}

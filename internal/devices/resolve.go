@@ -3,6 +3,7 @@ package devices
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -37,16 +38,19 @@ func (t *Tracker) Resolve(record *model.Pod) *model.Pod {
 	return record.WithDevices(r.Devices)
 }
 
-// Sketch is Resolve for some copies of a pod that do not exist, which share the claims that they name.
-// It keeps no copy, but the nodes go on counting their selectors.
-func (t *Tracker) Sketch(copies []*model.Pod) []*model.Pod {
-	// Two are enough to make a claim shared, and to have only the first of a gang pay.
-	sharers := copies[:min(2, len(copies))]
+// Sketch is Resolve for pods that do not exist, given as some copies of each template.
+// They share the claims that they name. It keeps no copy, but the nodes go on counting their selectors.
+func (t *Tracker) Sketch(templates ...[]*model.Pod) []*model.Pod {
+	var sharers []*model.Pod
+	for _, copies := range templates {
+		// Two are enough to make a claim shared, and to have only the first of a gang pay.
+		sharers = append(sharers, copies[:min(2, len(copies))]...)
+	}
 	for _, record := range sharers {
 		t.SetPod(record)
 	}
-	resolved := make([]*model.Pod, len(copies))
-	for i, record := range copies {
+	resolved := slices.Concat(templates...)
+	for i, record := range resolved {
 		resolved[i] = t.Resolve(record)
 	}
 	for _, record := range sharers {

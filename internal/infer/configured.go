@@ -116,3 +116,12 @@ func (c configured) roleOf(pod labels.Labels) string {
 	}
 	return pod.Get(c.RoleLabel)
 }
+
+// labelsOf takes it that the controller numbers its pods.
+func (c configured) labelsOf(name string, r role, ordinal int) map[string]string {
+	added := oneRole{}.labelsOf(name, r, ordinal)
+	if c.RoleLabel != "" {
+		added[c.RoleLabel] = r.name
+	}
+	return added
+}

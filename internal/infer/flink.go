@@ -14,12 +14,13 @@ import (
 type flinkDeployment struct{}
 
 type flinkSpec struct {
-	Mode        string            `json:"mode"`
-	Conf        map[string]scalar `json:"flinkConfiguration"`
-	Template    template          `json:"podTemplate"`
-	JobManager  flinkComponent    `json:"jobManager"`
-	TaskManager flinkComponent    `json:"taskManager"`
-	Job         *struct {
+	Mode           string            `json:"mode"`
+	ServiceAccount string            `json:"serviceAccount"`
+	Conf           map[string]scalar `json:"flinkConfiguration"`
+	Template       template          `json:"podTemplate"`
+	JobManager     flinkComponent    `json:"jobManager"`
+	TaskManager    flinkComponent    `json:"taskManager"`
+	Job            *struct {
 		Parallelism scalar `json:"parallelism"`
 		State       string `json:"state"`
 	} `json:"job"`
@@ -88,6 +89,8 @@ func (s flinkSpec) role(name string, count int, c flinkComponent) role {
 	t.Spec.NodeSelector = merged(t.Spec.NodeSelector, own.Spec.NodeSelector)
 	t.Spec.Tolerations = slices.Concat(t.Spec.Tolerations, own.Spec.Tolerations)
 	t.Spec.Affinity = cmp.Or(own.Spec.Affinity, t.Spec.Affinity)
+	t.Spec.Scheduler, t.Spec.PriorityClass = cmp.Or(own.Spec.Scheduler, t.Spec.Scheduler), cmp.Or(own.Spec.PriorityClass, t.Spec.PriorityClass)
+	t.Spec.ServiceAccount = cmp.Or(s.ServiceAccount, own.Spec.ServiceAccount, t.Spec.ServiceAccount)
 	replaced := func(common container) bool {
 		return slices.ContainsFunc(own.Spec.Containers, func(c container) bool { return c.Name == common.Name })
 	}
@@ -112,3 +115,7 @@ func (flinkDeployment) workloadOf(pod labels.Labels) string {
 }
 
 func (flinkDeployment) roleOf(pod labels.Labels) string { return pod.Get("component") }
+
+func (flinkDeployment) labelsOf(name string, r role, _ int) map[string]string {
+	return map[string]string{"type": "flink-native-kubernetes", "app": name, "component": r.name}
+}

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -41,6 +42,10 @@ func (job) describe(object *unstructured.Unstructured) (workload, error) {
 		suspended:  o.Spec.Suspend,
 		endsAt:     deadline(o.Status.StartTime, o.Spec.ActiveDeadlineSeconds),
 	}, err
+}
+
+func (job) labelsOf(name string, r role, ordinal int) map[string]string {
+	return merged(r.numbered(batchv1.JobCompletionIndexAnnotation, ordinal), map[string]string{batchv1.JobNameLabel: name, "job-name": name})
 }
 
 // cronJob only lends its labels to its Jobs, each of which is a gang. Its own

@@ -3,6 +3,7 @@ package infer
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 )
+
+const jobSetPrefix = "jobset.sigs.k8s.io/"
 
 // jobSetExclusiveKey makes JobSet refuse a Job's other pods until its first is bound.
 const jobSetExclusiveKey = "alpha.jobset.sigs.k8s.io/exclusive-topology"
@@ -83,6 +86,15 @@ func stagesOf(jobs []replicatedJob) map[string]string {
 	return stages
 }
 
-func (jobSet) roleOf(pod labels.Labels) string {
-	return pod.Get("jobset.sigs.k8s.io/replicatedjob-name")
+func (jobSet) roleOf(pod labels.Labels) string { return pod.Get(jobSetPrefix + "replicatedjob-name") }
+
+func (jobSet) labelsOf(name string, r role, ordinal int) map[string]string {
+	index, within := ordinal/max(1, r.replica), ordinal%max(1, r.replica)
+	return merged(job{}.labelsOf(jobNameIn(name, r, index), r, within), map[string]string{
+		jobSetPrefix + "jobset-name": name, jobSetPrefix + "replicatedjob-name": r.name, jobSetPrefix + "job-index": strconv.Itoa(index),
+	})
+}
+
+func jobNameIn(jobSet string, r role, index int) string {
+	return jobSet + "-" + r.name + "-" + strconv.Itoa(index)
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,6 +28,9 @@ type adapter interface {
 	describe(*unstructured.Unstructured) (workload, error)
 	// roleOf returns the role of a pod that the workload made.
 	roleOf(pod labels.Labels) string
+	// labelsOf returns what its controller would add to a role's pod, counted from 0:
+	// the labels that give its workload, its role and its number.
+	labelsOf(workload string, r role, ordinal int) map[string]string
 }
 
 // labeller is an adapter whose pods name their workload in a label. That spares
@@ -66,6 +71,8 @@ type role struct {
 	job *podMetadata
 	// unindexed means that its controller gives the pods no index.
 	unindexed bool
+	// firstIndex is the index of its first pod.
+	firstIndex int
 }
 
 func newKind(group, version, name, resource string, a adapter) *Kind {
@@ -151,3 +158,15 @@ func deadline(start metav1.Time, seconds int64) time.Time {
 type oneRole struct{}
 
 func (oneRole) roleOf(labels.Labels) string { return "" }
+
+func (oneRole) labelsOf(_ string, r role, ordinal int) map[string]string {
+	return r.numbered(appsv1.PodIndexLabel, ordinal)
+}
+
+// numbered returns a pod's index as a label, if it has one.
+func (r role) numbered(key string, ordinal int) map[string]string {
+	if r.unindexed {
+		return nil
+	}
+	return map[string]string{key: strconv.Itoa(r.firstIndex + ordinal)}
+}

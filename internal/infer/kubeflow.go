@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
+const kubeflowPrefix = "training.kubeflow.org/"
+
 // kubeflowJob has the fields of PyTorchJob, TFJob and MPIJob, which differ little.
 type kubeflowJob struct {
 	Spec struct {
@@ -56,7 +58,11 @@ func (j kubeflowJob) workload(specs replicaSpecs, order ...string) workload {
 type byReplicaType struct{}
 
 func (byReplicaType) roleOf(pod labels.Labels) string {
-	return pod.Get("training.kubeflow.org/replica-type")
+	return pod.Get(kubeflowPrefix + "replica-type")
+}
+
+func (byReplicaType) labelsOf(name string, r role, ordinal int) map[string]string {
+	return merged(r.numbered(kubeflowPrefix+"replica-index", ordinal), map[string]string{kubeflowPrefix + "job-name": name, kubeflowPrefix + "replica-type": r.name})
 }
 
 type pyTorchJob struct{ byReplicaType }
@@ -89,4 +95,9 @@ func (mpiJob) describe(object *unstructured.Unstructured) (workload, error) {
 	return w, err
 }
 
-func (mpiJob) roleOf(pod labels.Labels) string { return pod.Get("training.kubeflow.org/job-role") }
+func (mpiJob) roleOf(pod labels.Labels) string { return pod.Get(kubeflowPrefix + "job-role") }
+
+func (mpiJob) labelsOf(name string, r role, ordinal int) map[string]string {
+	r.unindexed = r.name == "launcher"
+	return merged(r.numbered(kubeflowPrefix+"replica-index", ordinal), map[string]string{kubeflowPrefix + "job-name": name, kubeflowPrefix + "job-role": r.name})
+}

@@ -27,7 +27,7 @@ func (leaderWorkerSet) describe(object *unstructured.Unstructured) (workload, er
 	return workload{
 		roles: []role{
 			{name: "leader", count: 1, template: *cmp.Or(group.Leader, &group.Worker)},
-			{name: "worker", count: countOf(group.Size) - 1, template: group.Worker},
+			{name: "worker", count: countOf(group.Size) - 1, template: group.Worker, firstIndex: 1},
 		},
 		inOrder: o.Spec.StartupPolicy == "LeaderReady" || object.GetAnnotations()[lwsPrefix+"exclusive-topology"] != "",
 		splitBy: lwsPrefix + "group-index", sharesIndex: true,
@@ -41,4 +41,9 @@ func (leaderWorkerSet) roleOf(pod labels.Labels) string {
 		return "leader"
 	}
 	return "worker"
+}
+
+// labelsOf is for the first group.
+func (leaderWorkerSet) labelsOf(name string, r role, ordinal int) map[string]string {
+	return merged(r.numbered(lwsPrefix+"worker-index", ordinal), map[string]string{lwsPrefix + "name": name, lwsPrefix + "group-index": "0"})
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth/berth/gang"
@@ -32,26 +31,19 @@ type PreviewRole struct {
 	OffOn string
 }
 
-// podSource is an object that has pod templates.
-type podSource struct {
-	object *unstructured.Unstructured
-	owner  *Owner
-	// title names the object in the file, which may be further out.
-	title string
-	// owners are those whose keys reach its pods, nearest first.
-	owners []*Owner
-}
-
 // preview puts a pod of the role through the same rules as a real one.
 func (s podSource) preview(r role) (PreviewRole, error) {
 	pod, where, err := s.podOf(r)
 	if err != nil {
 		return PreviewRole{}, err
 	}
-	c := chain{owners: s.owners}
+	var c chain
+	if !s.isLoose {
+		c.owners = s.owners
+	}
 	p := PreviewRole{Name: r.name, Pods: r.count, Membership: *pod.Membership, ByHand: namesItsGang(pod)}
 	if r.job != nil {
-		job, err := jobOf(r)
+		job, err := jobOf(r, r.name)
 		if err != nil {
 			return p, fmt.Errorf("%s: %w", s.title, err)
 		}
@@ -64,7 +56,7 @@ func (s podSource) preview(r role) (PreviewRole, error) {
 	if err := nearest.check(); err != nil {
 		return p, err
 	}
-	if strings.EqualFold(nearest.value, "false") && len(s.owners) > 0 {
+	if strings.EqualFold(nearest.value, "false") && !s.isLoose {
 		p.OffOn = nearest.source
 	}
 	if strings.EqualFold(pod.Setting, "false") {
@@ -88,7 +80,7 @@ func (s podSource) preview(r role) (PreviewRole, error) {
 		p.Slicing = cmp.Or(groupOf(declaration, cmp.Or(p.Group, r.name)).Slicing, p.Slicing)
 	}
 	if p.ByHand || declaration != nil && Members(declaration) > 1 {
-		if _, err := p.Slicing.SliceOf(numbered(r)); err != nil {
+		if _, err := p.Slicing.SliceOf(labels.Set(s.labelsOf(r, 0))); err != nil {
 			return p, fmt.Errorf("%s: %w", where, err)
 		}
 	}
@@ -123,16 +115,6 @@ func (s podSource) podOf(r role) (pod Pod, where string, err error) {
 	return Pod{Labels: labels.Set(object.Labels), Setting: SettingOf(object.Labels, object.Annotations), Membership: &m}, where, nil
 }
 
-// jobOf returns the Job between a role's pods and their workload.
-func jobOf(r role) (*Owner, error) {
-	job := &unstructured.Unstructured{}
-	job.SetName(r.name)
-	job.SetLabels(r.job.Labels)
-	job.SetAnnotations(r.job.Annotations)
-	o := jobKind.Read(job)
-	return o, checkOwner(o, job)
-}
-
 // groupOf returns the task group of a pod that asks for this one, or zero.
 func groupOf(d *gang.Declaration, name string) gang.Group {
 	for _, candidate := range []string{name, ""} {
@@ -141,16 +123,4 @@ func groupOf(d *gang.Declaration, name string) gang.Group {
 		}
 	}
 	return gang.Group{}
-}
-
-// numbered returns a role's labels, with stand-ins for the numbers that its controller adds.
-func numbered(r role) labels.Set {
-	numbers := labels.Set{}
-	if !r.unindexed {
-		numbers["apps.kubernetes.io/pod-index"] = "0"
-	}
-	if r.replica > 0 {
-		numbers["jobset.sigs.k8s.io/job-index"] = "0"
-	}
-	return labels.Merge(numbers, r.template.Metadata.Labels)
 }

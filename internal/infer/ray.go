@@ -3,6 +3,7 @@ package infer
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -76,6 +77,14 @@ func (rayCluster) describe(object *unstructured.Unstructured) (workload, error) 
 
 func (rayCluster) roleOf(pod labels.Labels) string { return pod.Get(rayGroupKey) }
 
+func (rayCluster) labelsOf(_ string, r role, ordinal int) map[string]string {
+	added := map[string]string{rayGroupKey: r.name}
+	if hosts := r.replica; hosts > 0 {
+		added["ray.io/worker-group-replica-index"], added["ray.io/replica-host-index"] = strconv.Itoa(ordinal/hosts), strconv.Itoa(ordinal%hosts)
+	}
+	return added
+}
+
 // rayJob counts its submitter, which is created once the cluster is ready.
 // Without room for that one pod, the cluster would idle for ever.
 type rayJob struct{}
@@ -116,3 +125,10 @@ func (rayJob) describe(object *unstructured.Unstructured) (workload, error) {
 }
 
 func (rayJob) roleOf(pod labels.Labels) string { return cmp.Or(pod.Get(rayGroupKey), raySubmitter) }
+
+func (rayJob) labelsOf(name string, r role, ordinal int) map[string]string {
+	if r.name == raySubmitter {
+		return nil
+	}
+	return rayCluster{}.labelsOf(name, r, ordinal)
+}

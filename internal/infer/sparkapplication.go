@@ -9,6 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
+const (
+	kubeflowSparkNameKey = "sparkoperator.k8s.io/app-name"
+	apacheSparkNameKey   = "spark.operator/spark-app-name"
+)
+
 // kubeflowSpark is the SparkApplication of Kubeflow's operator.
 type kubeflowSpark struct{ bySparkRole }
 
@@ -29,6 +34,10 @@ type kubeflowSparkPod struct {
 	NodeSelector map[string]string `json:"nodeSelector"`
 	Tolerations  []v1.Toleration   `json:"tolerations"`
 	Affinity     *v1.Affinity      `json:"affinity"`
+
+	Scheduler      scalar `json:"schedulerName"`
+	PriorityClass  string `json:"priorityClassName"`
+	ServiceAccount scalar `json:"serviceAccount"`
 }
 
 // configure does what the operator does: some fields become Spark's
@@ -39,6 +48,8 @@ func (p kubeflowSparkPod) configure(conf sparkConf, role string, nodeSelector ma
 	conf.set("spark.kubernetes."+role+".request.cores", p.CoreRequest)
 	conf.set("spark."+role+".memory", p.Memory)
 	conf.set("spark."+role+".memoryOverhead", p.MemoryOverhead)
+	conf.set("spark.kubernetes."+role+".scheduler.name", p.Scheduler)
+	conf.set("spark.kubernetes.authenticate."+role+".serviceAccountName", p.ServiceAccount)
 	devices := quantities{}
 	if p.GPU.Name != "" {
 		devices[p.GPU.Name] = p.GPU.Quantity
@@ -49,7 +60,7 @@ func (p kubeflowSparkPod) configure(conf sparkConf, role string, nodeSelector ma
 	t.Spec.InitContainers = slices.Concat(t.Spec.InitContainers, p.Init)
 	t.Spec.NodeSelector = merged(t.Spec.NodeSelector, nodeSelector, p.NodeSelector)
 	t.Spec.Tolerations = slices.Concat(t.Spec.Tolerations, p.Tolerations)
-	t.Spec.Affinity = cmp.Or(p.Affinity, t.Spec.Affinity)
+	t.Spec.Affinity, t.Spec.PriorityClass = cmp.Or(p.Affinity, t.Spec.Affinity), cmp.Or(p.PriorityClass, t.Spec.PriorityClass)
 	return t
 }
 
@@ -86,7 +97,11 @@ func (kubeflowSpark) describe(object *unstructured.Unstructured) (workload, erro
 }
 
 func (kubeflowSpark) workloadOf(pod labels.Labels) string {
-	return sparkWorkloadOf(pod, "sparkoperator.k8s.io/app-name")
+	return sparkWorkloadOf(pod, kubeflowSparkNameKey)
+}
+
+func (kubeflowSpark) labelsOf(name string, _ role, _ int) map[string]string {
+	return map[string]string{kubeflowSparkNameKey: name}
 }
 
 // sparkWorkloadOf passes over the other pods that an operator labels.
@@ -124,5 +139,9 @@ func (apacheSpark) describe(object *unstructured.Unstructured) (workload, error)
 }
 
 func (apacheSpark) workloadOf(pod labels.Labels) string {
-	return sparkWorkloadOf(pod, "spark.operator/spark-app-name")
+	return sparkWorkloadOf(pod, apacheSparkNameKey)
+}
+
+func (apacheSpark) labelsOf(name string, _ role, _ int) map[string]string {
+	return map[string]string{apacheSparkNameKey: name}
 }

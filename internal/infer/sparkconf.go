@@ -76,6 +76,10 @@ func (c sparkConf) under(prefix string) map[string]string {
 	return found
 }
 
+func (c sparkConf) serviceAccount(role string) string {
+	return string(c["spark.kubernetes.authenticate."+role+".serviceAccountName"])
+}
+
 func (a sparkApplication) pod(role string, t template) (template, error) {
 	own, onKubernetes := "spark."+role+".", "spark.kubernetes."+role+"."
 	memory, err := a.memory(role)
@@ -91,6 +95,8 @@ func (a sparkApplication) pod(role string, t template) (template, error) {
 	t.Metadata.Labels = merged(t.Metadata.Labels, a.conf.under(onKubernetes+"label."), map[string]string{sparkRoleKey: role})
 	t.Metadata.Annotations = merged(t.Metadata.Annotations, a.conf.under(onKubernetes+"annotation."))
 	t.Spec.NodeSelector = merged(t.Spec.NodeSelector, a.conf.under("spark.kubernetes.node.selector."), a.conf.under(onKubernetes+"node.selector."))
+	t.Spec.Scheduler = cmp.Or(string(a.conf[onKubernetes+"scheduler.name"]), string(a.conf["spark.kubernetes.scheduler.name"]), t.Spec.Scheduler)
+	t.Spec.ServiceAccount = cmp.Or(a.conf.serviceAccount(role), a.conf.serviceAccount(sparkDriver), t.Spec.ServiceAccount)
 	return t.withMain(string(a.conf[onKubernetes+"podTemplateContainerName"]), requests), err
 }
 

@@ -47,6 +47,8 @@ func (sparkSubmit) describe(object *unstructured.Unstructured) (workload, error)
 	return w, err
 }
 
+func (sparkSubmit) labelsOf(string, role, int) map[string]string { return nil }
+
 // looseRoles is for every other pod.
 func (sparkSubmit) looseRoles(object *unstructured.Unstructured) ([]role, error) {
 	pod, err := decodeValue[template](object.Object)

@@ -10,11 +10,12 @@ type replicated struct {
 		Replicas            *int32                         `json:"replicas"`
 		PodManagementPolicy appsv1.PodManagementPolicyType `json:"podManagementPolicy"`
 		Template            template                       `json:"template"`
+		Ordinals            appsv1.StatefulSetOrdinals     `json:"ordinals"`
 	} `json:"spec"`
 }
 
 func (r replicated) roles() []role {
-	return []role{{count: countOf(r.Spec.Replicas), template: r.Spec.Template}}
+	return []role{{count: countOf(r.Spec.Replicas), template: r.Spec.Template, firstIndex: int(r.Spec.Ordinals.Start)}}
 }
 
 type statefulSet struct{ oneRole }

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,14 @@ import (
 type template struct {
 	Metadata podMetadata `json:"metadata"`
 	Spec     podSpec     `json:"spec"`
+	// written is all of it.
+	written json.RawMessage
+}
+
+func (t *template) UnmarshalJSON(text []byte) error {
+	type fields template
+	t.written = slices.Clone(text)
+	return json.Unmarshal(text, (*fields)(t))
 }
 
 type podMetadata struct {
@@ -33,6 +42,11 @@ type podSpec struct {
 	Affinity        *v1.Affinity                  `json:"affinity"`
 	Spread          []v1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
 	SchedulingGroup *v1.PodSchedulingGroup        `json:"schedulingGroup"`
+
+	// Only a draft needs these, which an operator may set from fields of its own.
+	Scheduler      string `json:"schedulerName"`
+	PriorityClass  string `json:"priorityClassName"`
+	ServiceAccount string `json:"serviceAccountName"`
 }
 
 type container struct {
@@ -139,7 +153,8 @@ func (t template) withMain(name string, requests quantities) template {
 	if i < 0 {
 		i, containers = len(containers), append(containers, container{})
 	}
-	containers[i].Resources.Requests = merged(containers[i].Resources.Requests, requests)
+	own := containers[i].Resources
+	containers[i].Resources = requirements{Requests: merged(own.Requests, requests), Limits: merged(own.Limits, requests)}
 	t.Spec.Containers = containers
 	return t
 }

@@ -2,15 +2,15 @@ package status
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/berth/berth/internal/engine"
 	"github.com/berth/berth/internal/status/api"
 )
 
-// A submission may be as large as an object in etcd and its pod, and as the largest gang.
-const largestSubmission, mostCopies = 3 << 20, 20_000
+// A submission may be as large as an object in etcd and its pods.
+const largestSubmission = 3 << 20
 
 func (s *server) servePreview(w http.ResponseWriter, r *http.Request, _ engine.Snapshot) {
 	// Another site's page cannot send this type without asking first.
@@ -22,11 +22,13 @@ func (s *server) servePreview(w http.ResponseWriter, r *http.Request, _ engine.S
 	switch err := json.NewDecoder(http.MaxBytesReader(w, r.Body, largestSubmission)).Decode(&job); {
 	case err != nil:
 		fail(w, r, http.StatusBadRequest, "reading the submission: "+err.Error())
-	case job.Pod == nil || job.Pod.Namespace == "":
-		fail(w, r, http.StatusBadRequest, "the submission needs a pod, with its namespace")
-	case job.Copies < 1 || job.Copies > mostCopies:
-		fail(w, r, http.StatusBadRequest, fmt.Sprintf("the submission has %d pods, and must have from 1 to %d", job.Copies, mostCopies))
+	case job.Namespace == "" || len(job.Manifest) == 0 || slices.Contains(job.Manifest, nil):
+		fail(w, r, http.StatusBadRequest, "the submission needs a namespace and a manifest")
 	default:
-		respond(w, r, http.StatusOK, wireExplanation(s.source.Preview(job.Pod, job.Copies, job.Owner)))
+		if x, err := s.source.Preview(job.Namespace, job.Manifest, job.Pods); err != nil {
+			fail(w, r, http.StatusBadRequest, err.Error())
+		} else {
+			respond(w, r, http.StatusOK, wireExplanation(x))
+		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/internal/status/api"
 	"github.com/berth/berth/internal/usage"
 )
@@ -35,7 +35,7 @@ type Source interface {
 	Workloads(engine.WorkloadQuery) engine.WorkloadList
 	Node(name string) (view engine.NodeView, claims []engine.Claim, exists bool)
 	Search(text string) (pods, workloads engine.Matches)
-	Preview(pod *v1.Pod, copies int, owner *unstructured.Unstructured) engine.Explanation
+	Preview(namespace string, manifest infer.Manifest, admitted []*v1.Pod) (engine.Explanation, error)
 	// QueuesRefused says why the present queues.yaml is not in force, if it is not.
 	QueuesRefused() string
 	// LastCalls returns when each hook was last called, if it ever was.

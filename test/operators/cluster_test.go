@@ -45,16 +45,20 @@ func (c *cluster) job(w workload, namespace string) job {
 	return job{c, w, namespace}
 }
 
-func (j job) submit() {
+func (j job) manifest() string {
 	j.t.Helper()
 	text, err := os.ReadFile(filepath.Join("..", "..", "examples", j.example))
 	sandbox.Must(j.t, "reading the example", err)
-	manifest := string(text)
-	if j.edit != nil {
-		manifest = j.edit.Replace(manifest)
+	if j.edit == nil {
+		return string(text)
 	}
+	return j.edit.Replace(string(text))
+}
+
+func (j job) submit() {
+	j.t.Helper()
 	// One by one, since an operator's webhook may look for an earlier object.
-	for _, document := range documentBreak.Split(manifest, -1) {
+	for _, document := range documentBreak.Split(j.manifest(), -1) {
 		j.Kubectl("create", "--namespace", j.namespace, "--filename", j.WriteFile(j.example, []byte(document)))
 	}
 }

@@ -100,12 +100,15 @@ func (s spark) mountedFile(driver *v1.Pod, key string) string {
 // ended. The second then has its driver, and room for its executors.
 func (s spark) takeTurns(w workload, argsOf func(driver *v1.Pod) []string) job {
 	first, second := s.job(w, "a"), s.job(w, "b")
+	first.isTold("it would start now")
 	driver := s.WaitRunning(first.submitDriver())[0]
+	second.isTold("it would wait for room")
 	s.WaitReason(second.submitDriver(), "waits for room for all its members")
 
 	program := s.runDriver(driver.Namespace, argsOf(driver))
 	s.Eventually("the executors run", first.runsWhole)
 	s.waitForExecutorsRoom(first, api.Placeholders{Replaced: 4})
+	first.checkDraft()
 	executors := slices.DeleteFunc(first.live(), func(p *v1.Pod) bool { return p.UID == driver.UID })
 	for _, pod := range executors {
 		if memory := pod.Spec.Containers[0].Resources.Requests.Memory().String(); memory != "9011Mi" {

@@ -35,6 +35,8 @@ type workload struct {
 	failsOnLoss bool
 	// scheduled kinds make their pods only at the next full minute.
 	scheduled bool
+	// makesPodGroup kinds declare their gang only once they are submitted.
+	makesPodGroup bool
 }
 
 const (
@@ -63,11 +65,11 @@ var workloads = []workload{
 	{name: "TFJob", example: "tfjob.yaml", object: "tfjob/wide", operators: []operator{trainingOperator()}, members: 5, suspend: inRunPolicy, failsOnLoss: true},
 	{
 		name: "PyTorchJobForVolcano", example: "pytorchjob.yaml", object: "pytorchjob/resnet", edit: unlabelled, members: 4, suspend: inRunPolicy,
-		operators: []operator{trainingOperator("--gang-scheduler-name=volcano")}, crdsOf: []operator{volcano},
+		operators: []operator{trainingOperator("--gang-scheduler-name=volcano")}, crdsOf: []operator{volcano}, makesPodGroup: true,
 	},
 	{name: "MPIJob", example: "mpijob.yaml", object: "mpijob/allreduce", operators: []operator{mpiOperator}, members: 5, suspend: inRunPolicy, inOrder: true},
 	{name: "TrainJob", example: "trainjob.yaml", object: "trainjob/finetune", operators: []operator{jobSet, trainer}, members: 4, suspend: inSpec},
-	{name: "VolcanoJob", example: "volcano-job.yaml", object: "job.batch.volcano.sh/ring", operators: []operator{volcano}, members: 4},
+	{name: "VolcanoJob", example: "volcano-job.yaml", object: "job.batch.volcano.sh/ring", operators: []operator{volcano}, members: 4, makesPodGroup: true},
 }
 
 func TestWorkloads(t *testing.T) {
@@ -115,12 +117,15 @@ func TestWorkloads(t *testing.T) {
 // returns the one that ran second.
 func (c *cluster) takeTurns(w workload) job {
 	first, second := c.job(w, "a"), c.job(w, "b")
+	first.isTold("it would start now")
 	first.submit()
 	second.submit()
 	c.Eventually("one job runs whole", func() bool { return first.runsWhole() || second.runsWhole() })
 	if !first.runsWhole() {
 		first, second = second, first
 	}
+	first.checkDraft()
+	second.isTold("it would wait for room")
 	c.Eventually("the other has a pod", func() bool { return len(second.live()) > 0 })
 	c.WaitReason(second.live()[0], "waits for room for all its members")
 	c.Consistently(time.Second, "the other binds nothing", func() bool { return second.count(sandbox.Bound) == 0 })

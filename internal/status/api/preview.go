@@ -10,9 +10,9 @@ const PreviewPath = "/api/v1/preview"
 
 // Submission is work that has not been created.
 type Submission struct {
-	// Pod is as the API server would store it.
-	Pod    *v1.Pod `json:"pod"`
-	Copies int     `json:"copies"`
-	// Owner is the workload that would make the pods, if any.
-	Owner *unstructured.Unstructured `json:"owner,omitempty"`
+	Namespace string `json:"namespace"`
+	// Manifest is a pod or a workload. A CronJob or a TrainJob is followed by the Job or the JobSet that it would make.
+	Manifest []*unstructured.Unstructured `json:"manifest"`
+	// Pods has one of each role that starts first, as the API server would store it.
+	Pods []*v1.Pod `json:"pods"`
 }

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/infer"
 	"github.com/berth/berth/internal/status/api"
 	"github.com/berth/berth/internal/usage"
 )
@@ -86,8 +86,8 @@ func (c *Cluster) Search(text string) (pods, workloads engine.Matches) {
 }
 
 // Preview answers nothing, since the page never asks for one.
-func (*Cluster) Preview(*v1.Pod, int, *unstructured.Unstructured) engine.Explanation {
-	return engine.Explanation{}
+func (*Cluster) Preview(string, infer.Manifest, []*v1.Pod) (engine.Explanation, error) {
+	return engine.Explanation{}, nil
 }
 
 func (c *Cluster) Pulse(context.Context) api.Pulse { return ptr.Deref(c.Vitals.Load(), api.Pulse{}) }

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth/berth/gang"
 	"github.com/berth/berth/internal/engine"
+	"github.com/berth/berth/internal/infer"
 )
 
 // work is Work or, without it, the gangs of the snapshot.
@@ -82,6 +82,6 @@ func (f *Berth) QueuesRefused() string {
 }
 
 // Preview says that the pods need a core each.
-func (*Berth) Preview(pod *v1.Pod, copies int, _ *unstructured.Unstructured) engine.Explanation {
-	return engine.Explanation{Namespace: pod.Namespace, Name: pod.Name, Needs: Cores(float64(copies))}
+func (*Berth) Preview(namespace string, manifest infer.Manifest, admitted []*v1.Pod) (engine.Explanation, error) {
+	return engine.Explanation{Namespace: namespace, Name: manifest[0].GetName(), Needs: Cores(float64(len(admitted)))}, nil
 }
