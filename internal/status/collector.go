@@ -229,6 +229,7 @@ func (s scrape) counters(c engine.Counters) {
 	s.counter("berth_bypassed_pods_total", "Pods of a scheduler that Berth serves that were bound without it.")(float64(c.Bypasses))
 	s.counter("berth_failed_rounds_total", "Times an admitted gang did not gather and gave its room back.")(float64(c.FailedRounds))
 	s.counter("berth_evictions_total", "Pods evicted by preemption.")(float64(c.Evictions))
+	s.counter("berth_recalled_pods_total", "Evicted pods that had borrowed room or quota.")(float64(c.Recalls))
 	s.counter("berth_reservations_cancelled_total", "Reservations cancelled.")(float64(c.ReservationsCancelled))
 	ended := s.counter("berth_placeholders_ended_total", "Placeholders that have ended, by outcome.", "outcome")
 	ended(float64(c.PlaceholdersReplaced), "replaced")

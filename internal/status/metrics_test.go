@@ -78,6 +78,7 @@ func TestMetricValues(t *testing.T) {
 		`berth_binds_total`:                                   "11",
 		`berth_failed_rounds_total`:                           "12",
 		`berth_evictions_total`:                               "13",
+		`berth_recalled_pods_total`:                           "8",
 		`berth_reservations_cancelled_total`:                  "14",
 		`berth_placeholders_ended_total{outcome="replaced"}`:  "15",
 		`berth_placeholders_ended_total{outcome="timed_out"}`: "16",

@@ -17,7 +17,8 @@ func TestJobsBorrowReservedRoomUntilTheGangCanStart(t *testing.T) {
 	t.Parallel()
 	for name, killed := range map[string]bool{"undisturbed": false, "with Berth killed": true} {
 		t.Run(name, func(t *testing.T) {
-			c := start(t, withNodes(2, "4"))
+			metrics := sandbox.FreeAddress(t)
+			c := start(t, withNodes(2, "4"), withFlags("--metrics-listen="+metrics))
 			c.StartControllers("job")
 			restart := func(meanwhile func()) {
 				if killed {
@@ -45,6 +46,10 @@ func TestJobsBorrowReservedRoomUntilTheGangCanStart(t *testing.T) {
 			restart(func() { c.Finish(blockers[1]) })
 			c.WaitReason(borrowers[0], "recalled: it borrowed from application default/train")
 			c.remembersRecallOf(borrowers...)
+			c.Eventually("the metrics count both recalls", func() bool {
+				scraped, err := c.Fetch("http://" + metrics + "/metrics")
+				return err == nil && strings.Contains(string(scraped), "berth_recalled_pods_total 2\n")
+			})
 			restart(func() {})
 			c.starts(gang...)
 			c.WaitGone(borrowers...)

@@ -41,6 +41,8 @@ func (o *Outbox) Take() []Effect {
 type Counters struct {
 	Binds, FailedRounds, Evictions, ReservationsCancelled            uint64
 	PlaceholdersReplaced, PlaceholdersTimedOut, PlaceholdersReleased uint64
+	// Recalls counts the Evictions of borrowers.
+	Recalls uint64
 	// Bypasses counts the pods that were Berth's to bind, and that another bound.
 	Bypasses uint64
 	// Waits[i] counts the pods bound within WaitBuckets()[i] of their creation

@@ -40,6 +40,7 @@ type eviction struct {
 	// reason and message are those of the event on each pod.
 	reason, message string
 	since           time.Time
+	isRecall        bool
 	// pending counts the pods whose eviction has no result yet, and begun is
 	// set once any has gone through.
 	pending int
@@ -162,7 +163,9 @@ func (e *Evictor) Done(evict effect.EvictPod, err error) {
 	if shared.pending--; err == nil || !e.isStillThere(p) {
 		shared.begun = true
 		e.takeHolds(shared)
-		e.Out.Counters.Evictions++
+		if e.Out.Counters.Evictions++; shared.isRecall {
+			e.Out.Counters.Recalls++
+		}
 		e.Out.Warn(p.PodRef, shared.reason, shared.message)
 	} else {
 		shared.refused = append(shared.refused, p)

@@ -57,7 +57,7 @@ func (e *Evictor) recall(v *Victim, by *workload.Request) {
 		p.Recalled = true
 	}
 	e.Out.Log("recalling a loan", "application", v.String(), "for", by.App.String())
-	e.carryOut(v, &eviction{by: by, reason: "Preempted", message: "recalled: it borrowed from " + by.App.DescribeIn(v.namespace()) + ", which can now start"})
+	e.carryOut(v, &eviction{by: by, isRecall: true, reason: "Preempted", message: "recalled: it borrowed from " + by.App.DescribeIn(v.namespace()) + ", which can now start"})
 }
 
 func (s *search) onlyRecalls() bool { return s.grounds == Grounds{Loan: true} }

@@ -106,7 +106,7 @@ func SmallCluster() engine.Snapshot {
 			{Name: "a", Cordoned: true, Allocatable: Cores(8)},
 		},
 		Counters: engine.Counters{
-			Binds: 11, FailedRounds: 12, Evictions: 13, ReservationsCancelled: 14,
+			Binds: 11, FailedRounds: 12, Evictions: 13, Recalls: 8, ReservationsCancelled: 14,
 			PlaceholdersReplaced: 15, PlaceholdersTimedOut: 16, PlaceholdersReleased: 17, Bypasses: 18,
 			Waits: [8]uint64{1, 2, 7: 4}, WaitTotal: time.Minute,
 		},
