@@ -131,7 +131,8 @@ func (w *waiter) preempt(choice preempt.Choice) {
 			until = clock.Later(until, entry.GoneBy())
 		}
 	}
-	w.EvictedOn, w.EvictingUntil, w.awaited, w.vainSearches = slices.Clone(w.reserved), until.Add(ledger.StuckAfter), w.Demand(), 0
+	w.EvictingUntil, w.awaited, w.vainSearches = until.Add(ledger.StuckAfter), w.Demand(), 0
+	w.NoteEviction(w.reserved, w.EvictingUntil)
 	w.role, w.latestStart, w.shortIn = behind, time.Time{}, a.workloads.Queues.Tree.Root()
 	w.Touch()
 }

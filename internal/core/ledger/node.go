@@ -142,6 +142,7 @@ func (n *Node) set(e *Entry, kind Kind, room resources.Vector) {
 	}
 	e.booking.Kind, e.booking.Node, e.booking.Room = kind, n, room
 	n.count(kind, e, room)
+	n.table.revision++ // also if only the kind has changed
 	n.noteChange(old.Room, room)
 }
 

@@ -267,7 +267,7 @@ func (s *search) freeRoom(n *ledger.Node, need resources.Vector) (taken []*Victi
 func (s *search) roomOn(n *ledger.Node) resources.Vector {
 	room := s.request.UnpromisedSoon(n)
 	// What has drained stays the owner's, unless the request has paid for it.
-	if s.evictsPast(reserverOf(n)) && !slices.Contains(s.request.EvictedOn, n) {
+	if s.evictsPast(reserverOf(n)) && !s.request.HasPaidFor(n, s.Clock.Now()) {
 		reserved := n.Reservation().Room()
 		room = room.Sub(reserved).Add(fit.Shortfall(reserved, room))
 	}

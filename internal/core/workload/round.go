@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/core/clock"
@@ -25,8 +26,10 @@ type Round struct {
 	Absent int
 	// Heard is set once kube-scheduler has asked about any member.
 	Heard bool
-	// EvictedOn are the nodes of the last plan for which others were evicted.
-	EvictedOn []*ledger.Node
+	// evictedOn are the nodes of the last plan for which others were evicted.
+	// Their room counts as paid for until paidUntil.
+	evictedOn []*ledger.Node
+	paidUntil time.Time
 	// Earned is set if its room or quota was long waited for, drained or evicted for.
 	Earned bool
 }
@@ -42,6 +45,16 @@ type BackOff struct {
 	Avoided map[string]bool
 
 	NoReservationUntil, NoEvictionUntil time.Time
+}
+
+// NoteEviction records that others are being evicted for room on some nodes.
+func (r *Round) NoteEviction(nodes []*ledger.Node, goneBy time.Time) {
+	r.evictedOn, r.paidUntil = slices.Clone(nodes), goneBy
+}
+
+// HasPaidFor reports whether others have lately been evicted for room on the node.
+func (r *Round) HasPaidFor(n *ledger.Node, now time.Time) bool {
+	return !now.After(r.paidUntil) && slices.Contains(r.evictedOn, n)
 }
 
 // NoteProgress restarts the clock by which a round stalls.
@@ -76,9 +89,9 @@ func (r *Request) Withdraw(why string) {
 // FailRound withdraws the request, and has it back off.
 func (r *Request) FailRound(why string) {
 	set := r.App.set
-	if len(r.EvictedOn) > 0 {
+	if len(r.evictedOn) > 0 {
 		// Room was not what it lacked.
-		r.EvictedOn, r.NoEvictionUntil = nil, set.Clock.In(clock.BackOff(firstEvictionPause, r.Failures, longestEvictionPause))
+		r.evictedOn, r.NoEvictionUntil = nil, set.Clock.In(clock.BackOff(firstEvictionPause, r.Failures, longestEvictionPause))
 	}
 	if r.IsGang() {
 		set.Out.Counters.FailedRounds++
