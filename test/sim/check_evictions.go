@@ -254,15 +254,21 @@ func (a *auditor) preempted(victim *pod, taker *job) {
 	}
 }
 
-// freesOnlyQuota reports whether a victim fills a guarantee that it shares with the
-// taker, and runs on a node that is reserved for a third job.
+// freesOnlyQuota reports whether a victim is in a sibling of the taker's guarantee,
+// fills that of a parent, and runs on a node that the taker cannot have.
 func (a *auditor) freesOnlyQuota(victim *pod, taker *job) bool {
 	j := a.w.berth.judge
+	guaranteed := j.queues.guaranteesOver(taker.queue)
+	if len(guaranteed) == 0 || guaranteed[len(guaranteed)-1].contains(victim.job.queue) {
+		return false
+	}
 	need := sizeOfAll(nextNeeds(taker, a.w.api.podsOf(taker)))
 	isFilled := func(q queue) bool {
 		return q.contains(victim.job.queue) && !within(q.guaranteed, amount(queueView(j.previous, q.path).Used), need)
 	}
-	return isReservedAgainst(taker, nodeView(j.previous, victim.node)) && slices.ContainsFunc(j.queues.lineage(taker.queue), isFilled)
+	n := j.nodes.get(victim.node)
+	isOutOfReach := n == nil || !taker.runsOn(n) || isReservedAgainst(taker, nodeView(j.previous, victim.node))
+	return isOutOfReach && slices.ContainsFunc(guaranteed, isFilled)
 }
 
 func isReservedAgainst(j *job, n engine.NodeView) bool {

@@ -152,7 +152,13 @@ func (a *arena) nestedGuarantees() {
 	a.guarantee("root.team.x", own)
 	a.guarantee("root.team.y", siblings)
 	a.open()
-	a.settleIn(a.service("root.team.y", siblings+borrowed, 1), a.service("root.b", a.cpus-siblings-borrowed, 1), a.gang("root.team.x", own, 1))
+	sibling := a.settleIn(a.service("root.team.y", siblings+borrowed, 1))
+	a.settleIn(a.service("root.b", a.cpus-siblings-borrowed, 1))
+	if a.chance(0.5) {
+		// The sibling must still pay for the parent's guarantee, though its room there is of no use.
+		a.api.updateNode(pick(a.dice, a.api.podsOf(sibling)...).node, func(n *node) { n.cordoned = true })
+	}
+	a.settleIn(a.gang("root.team.x", own, 1))
 	a.challenge(1)
 }
 

@@ -16,6 +16,11 @@ func (f *queueFile) order(a, b *job) int {
 	return cmp.Compare(seen(a, b), seen(b, a))
 }
 
+// guaranteesOver returns the queues from the root down to a leaf that have a guarantee.
+func (f *queueFile) guaranteesOver(leaf string) []queue {
+	return where(f.lineage(leaf), func(q queue) bool { return q.guaranteed != size{} })
+}
+
 func usedIn(q queue, pods []*pod) size {
 	return sum(pods, func(p *pod) bool { return p.takesRoom() && q.contains(p.job.queue) })
 }
@@ -42,7 +47,7 @@ func (c preemption) outranks(victim *job) bool {
 
 // reclaims reports whether the taker's guarantee is a ground against a victim.
 func (c preemption) reclaims(victim *job) bool {
-	guaranteed := where(c.file.lineage(c.taker.queue), func(q queue) bool { return q.guaranteed != size{} })
+	guaranteed := c.file.guaranteesOver(c.taker.queue)
 	if len(guaranteed) == 0 || victim.queue == "" || c.file.order(c.taker, victim) < 0 {
 		return false
 	}

@@ -123,6 +123,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"pod borrows", "Berth recalls a loan", "lender starts after a recall",
 		"member yields to a minimum", "urgent work evicts in a full queue", "victim has had its minimum run time", "history decides the order",
 		"Berth preempts", "victim is shown to be needed", "gang has lost a member to preemption", "preemptor ends a gang's round",
+		"excuse: " + string(paysOnlyQuota),
 	} {
 		if seen[what] == 0 {
 			t.Errorf("no run had %q", what)
