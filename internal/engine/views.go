@@ -33,7 +33,7 @@ func (e *Engine) Node(name string) (view NodeView, claims []Claim, exists bool) 
 // Search finds pods and workloads by any part of their names.
 func (e *Engine) Search(text string) (pods, workloads Matches) { return e.reporter.Search(text) }
 
-// Preview says what would become of the pods of one application if they were created now.
+// Preview says what would become of the largest application among some pods, if they were created now.
 func (e *Engine) Preview(records []*Pod) Explanation { return e.reporter.Preview(records) }
 
 // Namespaces returns a view of each namespace that has work.

@@ -32,7 +32,7 @@ type draftRole struct {
 
 // Draft fails for a manifest that is malformed, or that does not say what its pods are.
 func (ks Kinds) Draft(manifest Manifest, namespace string) (*Draft, error) {
-	s, err := ks.read(manifest)
+	s, err := ks.read(manifest, checkMetadata)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (ks Kinds) Draft(manifest Manifest, namespace string) (*Draft, error) {
 	}
 	controller, total := d.innermost(), 0
 	for _, r := range s.roles {
-		if r.count < 1 || r.stage != s.roles[0].stage {
+		if r.count < 1 || r.replica < 0 || r.stage != s.roles[0].stage {
 			continue
 		}
 		if total += r.count; total > mostDrafted {
@@ -87,16 +87,18 @@ func (d *Draft) addRole(r role, namespace string, workload *Owner) error {
 		return err
 	}
 	drafted := draftRole{role: r}
+	addJob := func(name string, metadata podMetadata) {
+		job := jobKind.Read(jobObject(name, metadata))
+		d.addOwner(job, namespace, workload)
+		drafted.controllers = append(drafted.controllers, job)
+	}
 	switch {
 	case r.job != nil:
 		for i := range r.count / r.replica {
-			job, err := jobOf(r, jobNameIn(workload.Name, r, i))
-			if err != nil {
-				return err
-			}
-			d.addOwner(job, namespace, workload)
-			drafted.controllers = append(drafted.controllers, job)
+			addJob(jobNameIn(workload.Name, r, i), *r.job)
 		}
+	case r.apart: // Its kind does not matter.
+		addJob(workload.Name+"-"+r.name, podMetadata{})
 	case workload != nil:
 		drafted.controllers = []*Owner{workload}
 	}

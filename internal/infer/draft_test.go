@@ -41,7 +41,7 @@ func TestDraftedPodsAreInferredLikeRealOnes(t *testing.T) {
 			"StatefulSet w   1", "StatefulSet w   2",
 		},
 		`{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, ` + sliced + `, spec: {leaderWorkerTemplate: {size: 3, workerTemplate: TEMPLATE}}}`: {
-			"LeaderWorkerSet w leader  0", "LeaderWorkerSet w worker  0", "LeaderWorkerSet w worker  1",
+			"Job w-leader leader  0", "LeaderWorkerSet w worker  0", "LeaderWorkerSet w worker  1",
 		},
 		`{apiVersion: batch/v1, kind: CronJob, metadata: {labels: {berth.dev/queue: q}}, spec: {jobTemplate: {spec: {parallelism: 2, template: TEMPLATE}}}}`: {
 			"Job w  q 0", "Job w  q 0",
@@ -102,12 +102,13 @@ func TestADraftKeepsWhatWasWrittenAndAddsWhatTheOperatorWould(t *testing.T) {
 
 func TestWhatCannotBeDrafted(t *testing.T) {
 	for text, want := range map[string]string{
-		`{apiVersion: apps/v1, kind: Deployment, spec: {replicas: 2000000000, template: TEMPLATE}}`:  "Deployment w has more than 20000 pods",
-		`{apiVersion: batch/v1, kind: Job, spec: {parallelism: 0, template: TEMPLATE}}`:              "Job w makes no pods of its own",
-		`{apiVersion: ray.io/v1, kind: RayJob, spec: {clusterSelector: {a: b}}}`:                     "RayJob w makes no pods of its own",
-		`{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {volumes: 3}}}}`:                  "Job w: spec.volumes cannot be a JSON number",
-		`{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: 3}}}}`:               "spec.template.spec.containers cannot be a JSON number",
-		`{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, spec: {runtimeRef: {name: r}}}`: "put that in the same file",
+		`{apiVersion: apps/v1, kind: Deployment, spec: {replicas: 2000000000, template: TEMPLATE}}`:                                           "Deployment w has more than 20000 pods",
+		`{apiVersion: batch/v1, kind: Job, spec: {parallelism: 0, template: TEMPLATE}}`:                                                       "Job w makes no pods of its own",
+		`{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, spec: {replicatedJobs: [{replicas: -2, template: {spec: {parallelism: -2}}}]}}`: "makes no pods",
+		`{apiVersion: ray.io/v1, kind: RayJob, spec: {clusterSelector: {a: b}}}`:                                                              "RayJob w makes no pods of its own",
+		`{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {volumes: 3}}}}`:                                                           "Job w: spec.volumes cannot be a JSON number",
+		`{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {containers: 3}}}}`:                                                        "spec.template.spec.containers cannot be a JSON number",
+		`{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, spec: {runtimeRef: {name: r}}}`:                                          "put that in the same file",
 	} {
 		if _, err := draftOf(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", text, err, want)

@@ -91,10 +91,8 @@ func (s flinkSpec) role(name string, count int, c flinkComponent) role {
 	t.Spec.Affinity = cmp.Or(own.Spec.Affinity, t.Spec.Affinity)
 	t.Spec.Scheduler, t.Spec.PriorityClass = cmp.Or(own.Spec.Scheduler, t.Spec.Scheduler), cmp.Or(own.Spec.PriorityClass, t.Spec.PriorityClass)
 	t.Spec.ServiceAccount = cmp.Or(s.ServiceAccount, own.Spec.ServiceAccount, t.Spec.ServiceAccount)
-	replaced := func(common container) bool {
-		return slices.ContainsFunc(own.Spec.Containers, func(c container) bool { return c.Name == common.Name })
-	}
-	t.Spec.Containers = append(slices.DeleteFunc(slices.Clone(t.Spec.Containers), replaced), own.Spec.Containers...)
+	t.Spec.Containers, t.Spec.InitContainers = overlaid(t.Spec.Containers, own.Spec.Containers), overlaid(t.Spec.InitContainers, own.Spec.InitContainers)
+	t.written = slices.Concat(t.written, own.written)
 
 	requests := quantities{v1.ResourceCPU: cmp.Or(c.Resource.CPU, s.Conf["kubernetes."+name+".cpu.amount"], "1")}
 	if memory := cmp.Or(c.Resource.Memory, s.Conf[name+".memory.process.size"]); memory != "" {
@@ -104,7 +102,14 @@ func (s flinkSpec) role(name string, count int, c flinkComponent) role {
 			requests[v1.ResourceMemory] = scalar(strconv.FormatInt(bytes, 10))
 		}
 	}
-	return role{name: name, count: count, template: t.withMain("flink-main-container", requests), unindexed: true}
+	return role{name: name, count: count, template: t.withMain("flink-main-container", requests), unindexed: true, apart: name == "jobmanager"}
+}
+
+func overlaid(common, own []container) []container {
+	isReplaced := func(c container) bool {
+		return slices.ContainsFunc(own, func(other container) bool { return other.Name == c.Name })
+	}
+	return append(slices.DeleteFunc(slices.Clone(common), isReplaced), own...)
 }
 
 func (flinkDeployment) workloadOf(pod labels.Labels) string {

@@ -44,6 +44,9 @@ func (jobSet) describe(object *unstructured.Unstructured) (workload, error) {
 			StartupPolicy  struct {
 				Order string `json:"startupPolicyOrder"`
 			} `json:"startupPolicy"`
+			ClaimPolicies []struct {
+				Templates []claimTemplate `json:"templates"`
+			} `json:"volumeClaimPolicies"`
 		} `json:"spec"`
 		Status struct {
 			Conditions []metav1.Condition `json:"conditions"`
@@ -58,7 +61,12 @@ func (jobSet) describe(object *unstructured.Unstructured) (workload, error) {
 		inOrder:    o.Spec.StartupPolicy.Order == "InOrder" || object.GetAnnotations()[jobSetExclusiveKey] != "",
 	}
 	stages := stagesOf(o.Spec.ReplicatedJobs)
+	var claims []claimTemplate
+	for _, policy := range o.Spec.ClaimPolicies {
+		claims = append(claims, policy.Templates...)
+	}
 	for _, j := range o.Spec.ReplicatedJobs {
+		j.Template.Spec.Template.claims = claims
 		w.inOrder = w.inOrder || len(j.DependsOn) > 0 || j.Template.Metadata.Annotations[jobSetExclusiveKey] != ""
 		w.roles = append(w.roles, role{
 			name: j.Name, count: countOf(j.Replicas) * j.Template.Spec.pods(),

@@ -71,6 +71,8 @@ type role struct {
 	job *podMetadata
 	// unindexed means that its controller gives the pods no index.
 	unindexed bool
+	// apart means that its pods have another controller than the rest.
+	apart bool
 	// firstIndex is the index of its first pod.
 	firstIndex int
 }

@@ -88,6 +88,11 @@ type mpiJob struct{}
 func (mpiJob) describe(object *unstructured.Unstructured) (workload, error) {
 	j, err := decode[kubeflowJob](object)
 	w := j.workload(j.Spec.MPI, "launcher", "worker")
+	for i, r := range w.roles {
+		if r.name == "launcher" { // It is the one pod of a Job.
+			w.roles[i].apart, w.roles[i].unindexed = true, true
+		}
+	}
 	if j.Spec.LauncherCreationPolicy == "WaitForWorkersReady" {
 		// The deadline is the launcher Job's, whose start the MPIJob does not record.
 		w.inOrder, w.endsAt = true, time.Time{}
@@ -98,6 +103,5 @@ func (mpiJob) describe(object *unstructured.Unstructured) (workload, error) {
 func (mpiJob) roleOf(pod labels.Labels) string { return pod.Get(kubeflowPrefix + "job-role") }
 
 func (mpiJob) labelsOf(name string, r role, ordinal int) map[string]string {
-	r.unindexed = r.name == "launcher"
 	return merged(r.numbered(kubeflowPrefix+"replica-index", ordinal), map[string]string{kubeflowPrefix + "job-name": name, kubeflowPrefix + "job-role": r.name})
 }

@@ -17,17 +17,20 @@ func (leaderWorkerSet) describe(object *unstructured.Unstructured) (workload, er
 		Spec struct {
 			StartupPolicy string `json:"startupPolicy"`
 			Group         struct {
-				Size   *int32    `json:"size"`
-				Leader *template `json:"leaderTemplate"`
-				Worker template  `json:"workerTemplate"`
+				Size   *int32          `json:"size"`
+				Leader *template       `json:"leaderTemplate"`
+				Worker template        `json:"workerTemplate"`
+				Claims []claimTemplate `json:"volumeClaimTemplates"`
 			} `json:"leaderWorkerTemplate"`
 		} `json:"spec"`
 	}](object)
 	group := o.Spec.Group
+	leader, worker := *cmp.Or(group.Leader, &group.Worker), group.Worker
+	leader.claims, worker.claims = group.Claims, group.Claims
 	return workload{
 		roles: []role{
-			{name: "leader", count: 1, template: *cmp.Or(group.Leader, &group.Worker)},
-			{name: "worker", count: countOf(group.Size) - 1, template: group.Worker, firstIndex: 1},
+			{name: "leader", count: 1, template: leader, apart: true},
+			{name: "worker", count: countOf(group.Size) - 1, template: worker, firstIndex: 1},
 		},
 		inOrder: o.Spec.StartupPolicy == "LeaderReady" || object.GetAnnotations()[lwsPrefix+"exclusive-topology"] != "",
 		splitBy: lwsPrefix + "group-index", sharesIndex: true,

@@ -78,7 +78,8 @@ type podSource struct {
 	isLoose bool
 }
 
-func (ks Kinds) read(manifest Manifest) (s podSource, err error) {
+// read has check look at each object, and at what Berth makes of it.
+func (ks Kinds) read(manifest Manifest, check func(*Owner, *unstructured.Unstructured) error) (s podSource, err error) {
 	for _, object := range manifest {
 		kind := ks.kindOf(object)
 		if kind == nil {
@@ -86,7 +87,7 @@ func (ks Kinds) read(manifest Manifest) (s podSource, err error) {
 		}
 		s.object, s.owner = object, kind.Read(object)
 		s.owner.Kind, s.owner.UID = object.GetKind(), "preview" // An inferred gang goes by its owner's UID.
-		if err := checkOwner(s.owner, object); err != nil {
+		if err := check(s.owner, object); err != nil {
 			return s, err
 		}
 		s.owners = slices.Insert(s.owners, 0, s.owner)
@@ -104,10 +105,18 @@ func (ks Kinds) read(manifest Manifest) (s podSource, err error) {
 	return s, nil
 }
 
-func checkOwner(o *Owner, object *unstructured.Unstructured) error {
-	// The API server would refuse these, and Read would take them as absent.
+// checkMetadata finds what the API server would refuse, and Read would take as absent.
+func checkMetadata(o *Owner, object *unstructured.Unstructured) error {
 	if _, err := decodeValue[podMetadata](object.Object["metadata"]); err != nil {
 		return fmt.Errorf(`%s: its labels and annotations must be strings; write "true" and numbers in quotes`, o.Ref)
+	}
+	return nil
+}
+
+// checkOwner also finds what would keep its pods waiting if inference were on.
+func checkOwner(o *Owner, object *unstructured.Unstructured) error {
+	if err := checkMetadata(o, object); err != nil {
+		return err
 	}
 	if o.fault != "" {
 		return errors.New(o.fault)
@@ -122,14 +131,13 @@ func (s setting) check() error {
 	return nil
 }
 
-// jobOf returns a Job between a role's pods and their workload.
-func jobOf(r role, name string) (*Owner, error) {
+// jobObject returns a Job between some pods and their workload.
+func jobObject(name string, metadata podMetadata) *unstructured.Unstructured {
 	job := &unstructured.Unstructured{}
 	job.SetName(name)
-	job.SetLabels(r.job.Labels)
-	job.SetAnnotations(r.job.Annotations)
-	o := jobKind.Read(job)
-	return o, checkOwner(o, job)
+	job.SetLabels(metadata.Labels)
+	job.SetAnnotations(metadata.Annotations)
+	return job
 }
 
 // labelsOf returns the labels of one of a role's pods, with those that its controller adds.

@@ -45,7 +45,7 @@ func (ks Kinds) Preview(object *unstructured.Unstructured, others []*unstructure
 	if manifest == nil {
 		return nil, err
 	}
-	s, err := ks.read(manifest)
+	s, err := ks.read(manifest, checkOwner)
 	if err != nil {
 		return nil, err
 	}

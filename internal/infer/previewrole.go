@@ -16,7 +16,7 @@ import (
 type PreviewRole struct {
 	Name string
 	Pods int
-	// PodsPerJob, unless zero, is how many of them each of its Jobs controls.
+	// PodsPerJob, unless zero, is how many of them share a controller, which no other role has.
 	PodsPerJob int
 	// Membership is what they say themselves, with the queue, the policy and the
 	// slices that their owners add.
@@ -43,11 +43,14 @@ func (s podSource) preview(r role) (PreviewRole, error) {
 	}
 	p := PreviewRole{Name: r.name, Pods: r.count, Membership: *pod.Membership, ByHand: namesItsGang(pod)}
 	if r.job != nil {
-		job, err := jobOf(r, r.name)
-		if err != nil {
+		object := jobObject(r.name, *r.job)
+		job := jobKind.Read(object)
+		if err := checkOwner(job, object); err != nil {
 			return p, fmt.Errorf("%s: %w", s.title, err)
 		}
 		c.owners, p.PodsPerJob = append([]*Owner{job}, c.owners...), r.replica
+	} else if r.apart {
+		p.PodsPerJob = r.count
 	}
 	nearest := c.setting(pod, setting{})
 	if pod.Setting != "" {

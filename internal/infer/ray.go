@@ -55,7 +55,8 @@ func (g rayWorkerGroup) pods(autoscaling bool) int {
 // roles gives the head these sidecars, and the one that autoscaling adds.
 func (s rayClusterSpec) roles(sidecars ...container) []role {
 	if s.Autoscaling {
-		sidecars = append(sidecars, container{Resources: *cmp.Or(s.Autoscaler.Resources, new(requesting("500m", "512Mi").Resources))})
+		resources := cmp.Or(s.Autoscaler.Resources, &requirements{Limits: cpuAndMemory("500m", "512Mi")})
+		sidecars = append(sidecars, container{Resources: *resources, byOperator: true})
 	}
 	head := s.Head.Template
 	head.Spec.Containers = slices.Concat(head.Spec.Containers, sidecars)
@@ -111,13 +112,13 @@ func (rayJob) describe(object *unstructured.Unstructured) (workload, error) {
 	if s.ShutDown && s.ActiveDeadlineSeconds > 0 {
 		w.endsAt = deadline(o.Status.StartTime, s.ActiveDeadlineSeconds+int64(s.ShutDownAfterSeconds))
 	}
-	submitter := requesting("500m", "200Mi")
+	submitter := container{Resources: requirements{Requests: cpuAndMemory("500m", "200Mi"), Limits: cpuAndMemory("1", "1Gi")}, byOperator: true}
 	switch s.SubmissionMode {
 	case "SidecarMode":
 		w.roles = s.Cluster.roles(submitter)
 	case "K8sJobMode", "":
 		pod := cmp.Or(s.Submitter, &template{Spec: podSpec{Containers: []container{submitter}}})
-		w.roles, w.inOrder = append(s.Cluster.roles(), role{name: raySubmitter, count: 1, template: *pod}), true
+		w.roles, w.inOrder = append(s.Cluster.roles(), role{name: raySubmitter, count: 1, template: *pod, apart: true}), true
 	default:
 		w.roles = s.Cluster.roles()
 	}

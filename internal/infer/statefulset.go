@@ -11,10 +11,12 @@ type replicated struct {
 		PodManagementPolicy appsv1.PodManagementPolicyType `json:"podManagementPolicy"`
 		Template            template                       `json:"template"`
 		Ordinals            appsv1.StatefulSetOrdinals     `json:"ordinals"`
+		Claims              []claimTemplate                `json:"volumeClaimTemplates"`
 	} `json:"spec"`
 }
 
 func (r replicated) roles() []role {
+	r.Spec.Template.claims = r.Spec.Claims
 	return []role{{count: countOf(r.Spec.Replicas), template: r.Spec.Template, firstIndex: int(r.Spec.Ordinals.Start)}}
 }
 

@@ -17,13 +17,22 @@ import (
 type template struct {
 	Metadata podMetadata `json:"metadata"`
 	Spec     podSpec     `json:"spec"`
-	// written is all of it.
-	written json.RawMessage
+
+	// Only a draft needs these. written is all of it, in layers of which the later win.
+	written []json.RawMessage
+	claims  []claimTemplate
+}
+
+// claimTemplate is a volume that the controller adds.
+type claimTemplate struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
 }
 
 func (t *template) UnmarshalJSON(text []byte) error {
 	type fields template
-	t.written = slices.Clone(text)
+	t.written = []json.RawMessage{slices.Clone(text)}
 	return json.Unmarshal(text, (*fields)(t))
 }
 
@@ -54,6 +63,8 @@ type container struct {
 	Resources     requirements               `json:"resources"`
 	Ports         []v1.ContainerPort         `json:"ports"`
 	RestartPolicy *v1.ContainerRestartPolicy `json:"restartPolicy"`
+	// byOperator means that an operator makes it, or fills it in.
+	byOperator bool
 }
 
 type requirements struct {
@@ -74,8 +85,8 @@ func (s *scalar) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-func requesting(cpu, memory scalar) container {
-	return container{Resources: requirements{Requests: quantities{v1.ResourceCPU: cpu, v1.ResourceMemory: memory}}}
+func cpuAndMemory(cpu, memory scalar) quantities {
+	return quantities{v1.ResourceCPU: cpu, v1.ResourceMemory: memory}
 }
 
 // pod returns what the API server would make of the template.
@@ -154,6 +165,7 @@ func (t template) withMain(name string, requests quantities) template {
 		i, containers = len(containers), append(containers, container{})
 	}
 	own := containers[i].Resources
+	containers[i].byOperator = true
 	containers[i].Resources = requirements{Requests: merged(own.Requests, requests), Limits: merged(own.Limits, requests)}
 	t.Spec.Containers = containers
 	return t

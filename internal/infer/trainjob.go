@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -55,6 +56,9 @@ func (trainJob) child(object *unstructured.Unstructured, others []*unstructured.
 	if err != nil {
 		return nil, err
 	}
+	if err := applyRuntimePatches(set, object); err != nil {
+		return nil, fmt.Errorf("spec.runtimePatches: %w", err)
+	}
 	runtimeNodes, _ := at(others[i].Object, "spec", "mlPolicy", "numNodes").(int64)
 	nodes := cmp.Or(o.Spec.Trainer.NumNodes, runtimeNodes, 1)
 	if at(others[i].Object, "spec", "mlPolicy", "mpi", "runLauncherAsNode") == true {
@@ -64,11 +68,34 @@ func (trainJob) child(object *unstructured.Unstructured, others []*unstructured.
 	if spec, ok := at(node, "template", "spec").(map[string]any); ok {
 		spec["parallelism"], spec["completions"] = nodes, nodes
 		main := named(at(spec, "template", "spec", "containers"), "node")
-		if perNode := at(object.Object, "spec", "trainer", "resourcesPerNode"); main != nil && perNode != nil {
-			main["resources"] = perNode
+		for field, trainers := range map[string]string{"resources": "resourcesPerNode", "image": "image"} {
+			if value := at(object.Object, "spec", "trainer", trainers); main != nil && value != nil {
+				main[field] = value
+			}
 		}
 	}
 	return set, nil
+}
+
+// applyRuntimePatches changes a JobSet's jobs as a TrainJob asks, such as by a node selector.
+func applyRuntimePatches(set, trainJob *unstructured.Unstructured) error {
+	patches, _ := at(trainJob.Object, "spec", "runtimePatches").([]any)
+	for _, patch := range patches {
+		jobs, _ := at(patch, "trainingRuntimeSpec", "template", "spec", "replicatedJobs").([]any)
+		for _, patched := range jobs {
+			name, _ := at(patched, "name").(string)
+			target := named(at(set.Object, "spec", "replicatedJobs"), name)
+			if target == nil {
+				return fmt.Errorf("the runtime has no job %q", name)
+			}
+			merged, err := mergeLayers[batchv1.JobTemplateSpec](target["template"], at(patched, "template"))
+			if err != nil {
+				return err
+			}
+			target["template"] = merged
+		}
+	}
+	return nil
 }
 
 // named returns the entry of a JSON list that has this name, or nil.

@@ -7,12 +7,17 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 )
 
 // wholePod returns a pod that an API server would accept: the template as it was
 // written, with all that an adapter has worked out for it.
 func (t template) wholePod(namespace string) (*v1.Pod, error) {
-	written, err := decodeValue[v1.PodTemplateSpec](t.written)
+	fields, err := mergeLayers[v1.PodTemplateSpec](t.written...)
+	if err != nil {
+		return nil, err
+	}
+	written, err := decodeValue[v1.PodTemplateSpec](fields)
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +27,11 @@ func (t template) wholePod(namespace string) (*v1.Pod, error) {
 	var mainErr, initErr error
 	spec.Containers, mainErr = wholeContainers(s.Containers, spec.Containers, "container")
 	spec.InitContainers, initErr = wholeContainers(s.InitContainers, spec.InitContainers, "init")
-	addMissingVolumes(&spec)
+	for _, claim := range t.claims {
+		volume := v1.Volume{Name: claim.Metadata.Name}
+		volume.PersistentVolumeClaim = &v1.PersistentVolumeClaimVolumeSource{ClaimName: volume.Name + "-preview"}
+		spec.Volumes = append(slices.DeleteFunc(spec.Volumes, func(v v1.Volume) bool { return v.Name == volume.Name }), volume)
+	}
 	meta := metav1.ObjectMeta{Namespace: namespace, GenerateName: "preview-", Labels: t.Metadata.Labels, Annotations: t.Metadata.Annotations}
 	return &v1.Pod{ObjectMeta: meta, Spec: spec}, cmp.Or(mainErr, initErr)
 }
@@ -30,10 +39,12 @@ func (t template) wholePod(namespace string) (*v1.Pod, error) {
 func wholeContainers(containers []container, written []v1.Container, prefix string) ([]v1.Container, error) {
 	whole := make([]v1.Container, len(containers))
 	for i, c := range containers {
-		if at := slices.IndexFunc(written, func(w v1.Container) bool { return w.Name == c.Name }); at >= 0 {
+		at := slices.IndexFunc(written, func(w v1.Container) bool { return w.Name == c.Name })
+		if whole[i] = (v1.Container{Name: c.Name, Ports: c.Ports, RestartPolicy: c.RestartPolicy}); at >= 0 {
 			whole[i] = written[at]
-		} else {
-			whole[i] = v1.Container{Ports: c.Ports, RestartPolicy: c.RestartPolicy, SecurityContext: restricted()}
+		}
+		if w := &whole[i]; c.byOperator || at < 0 {
+			w.Name, w.Image, w.SecurityContext = cmp.Or(w.Name, fmt.Sprint(prefix, "-", i)), cmp.Or(w.Image, "preview"), cmp.Or(w.SecurityContext, restricted())
 		}
 		requests, requestsErr := c.Resources.requests()
 		limits, limitsErr := requirements{Limits: c.Resources.Limits}.requests()
@@ -41,7 +52,6 @@ func wholeContainers(containers []container, written []v1.Container, prefix stri
 			return nil, err
 		}
 		whole[i].Resources.Requests, whole[i].Resources.Limits = requests, limits
-		whole[i].Name, whole[i].Image = cmp.Or(c.Name, fmt.Sprint(prefix, "-", i)), cmp.Or(whole[i].Image, "preview")
 	}
 	return whole, nil
 }
@@ -55,20 +65,19 @@ func restricted() *v1.SecurityContext {
 	}
 }
 
-// addMissingVolumes stands in for those that controllers add, as from volumeClaimTemplates.
-func addMissingVolumes(spec *v1.PodSpec) {
-	add := func(name string) {
-		if !slices.ContainsFunc(spec.Volumes, func(v v1.Volume) bool { return v.Name == name }) {
-			claim := &v1.PersistentVolumeClaimVolumeSource{ClaimName: name + "-preview"}
-			spec.Volumes = append(spec.Volumes, v1.Volume{Name: name, VolumeSource: v1.VolumeSource{PersistentVolumeClaim: claim}})
+// mergeLayers lays JSON objects of type T over each other, as kubectl patch would.
+func mergeLayers[T, Layer any](layers ...Layer) (map[string]any, error) {
+	all := map[string]any{}
+	for _, layer := range layers {
+		// The merge takes it that the fields have the right types.
+		typed, typeErr := decodeValue[T](layer)
+		fields, err := decodeValue[map[string]any](layer)
+		if err = cmp.Or(typeErr, err); err == nil {
+			all, err = strategicpatch.StrategicMergeMapPatch(all, fields, typed)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, mount := range c.VolumeMounts {
-			add(mount.Name)
-		}
-		for _, device := range c.VolumeDevices {
-			add(device.Name)
-		}
-	}
+	return all, nil
 }

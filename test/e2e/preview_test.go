@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -69,4 +70,43 @@ func TestWhyAnswersForEachKindOfWorkload(t *testing.T) {
 	for _, example := range []string{"pytorchjob", "rayjob", "trainjob"} {
 		c.commandPrints(why(example), "it would wait for room", "Held by: default/notebook")
 	}
+}
+
+func TestWhyIsTrueToWhatOperatorsWouldMake(t *testing.T) {
+	c := start(t, withNodes(4, "4", sandbox.Allocatable(v1.ResourceMemory, "32Gi")))
+	c.showBerthAsPods()
+	c.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: strict, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
+	short := strings.NewReplacer(
+		"INFERRED", `metadata: {name: j, labels: {berth.dev/infer-gang: "true"}}`,
+		"SMALL", "spec: {containers: [{name: node, image: none, resources: {limits: {cpu: 1}}}]}",
+		"LARGE", "spec: {containers: [{name: node, image: none, resources: {limits: {cpu: 4}}}]}",
+		"OF3", `metadata: {labels: {berth.dev/min-members: "3"}}`, "OF8", `metadata: {labels: {berth.dev/min-members: "8"}}`,
+	)
+	why := func(manifest string) string {
+		return "why -f " + c.WriteFile("workload.yaml", []byte(short.Replace(manifest)))
+	}
+
+	// The launcher has a controller of its own, so this minimum is never met.
+	c.commandPrints(why(`{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, metadata: {name: j},
+  spec: {mpiReplicaSpecs: {Launcher: {template: {OF3, SMALL}}, Worker: {replicas: 2, template: {OF3, SMALL}}}}}`), "waits until all 3 of its members exist")
+	c.commandPrints(why(`{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: j}, spec: {replicatedJobs: [
+  {name: driver, template: {spec: {template: {SMALL}}}}, {name: work, template: {spec: {parallelism: 8, template: {OF8, LARGE}}}}]}}`),
+		"Name: default/j-work-0", "waiting alone will not start it")
+	c.commandPrints(why(`{apiVersion: trainer.kubeflow.org/v1alpha1, kind: ClusterTrainingRuntime, metadata: {name: r},
+  spec: {template: {spec: {replicatedJobs: [{name: node, template: {spec: {template: {SMALL}}}}]}}}}
+---
+{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, INFERRED, spec: {runtimeRef: {name: r}, trainer: {numNodes: 2}, runtimePatches: [
+  {trainingRuntimeSpec: {template: {spec: {replicatedJobs: [{name: node, template: {spec: {template: {spec: {nodeSelector: {pool: none}}}}}}]}}}}]}}`),
+		"Needs: cpu=2", "correct its node selector")
+	flink := `{apiVersion: flink.apache.org/v1beta1, kind: FlinkDeployment, INFERRED, spec: {job: {parallelism: 2},
+  podTemplate: {spec: {containers: [{name: flink-main-container}]}}, taskManager: {podTemplate: {spec: {%s}}}}}`
+	c.commandPrints(why(fmt.Sprintf(flink, ""))+" -n strict", "it would start now")
+	c.commandPrints(why(fmt.Sprintf(flink, "initContainers: [{name: i, image: none, resources: {requests: {cpu: 64}}}]")), "waiting alone will not start it")
+	c.commandFails(why(fmt.Sprintf(flink, "runtimeClassName: typo")), "would refuse its pods", "typo")
+
+	job := `{apiVersion: batch/v1, kind: Job, metadata: {name: j, annotations: {%s}}, spec: {template: {spec: {containers: [{%s}]}}}}`
+	c.commandFails(why(fmt.Sprintf(job, "", "name: c, image: none, volumeMounts: [{name: typo, mountPath: /data}]")), "would refuse its pods", "typo")
+	c.commandFails(why(fmt.Sprintf(job, "", "name: c")), "would refuse its pods", "image")
+	// With inference off, the keys on a Job mean nothing.
+	c.commandPrints(why(fmt.Sprintf(job, "berth.dev/min-members: two", "name: c, image: none")), "it would start now")
 }

@@ -25,12 +25,13 @@ func (r *Reporter) startOf(request *workload.Request) forecast.Start {
 	return r.forecast.StartOf(request)
 }
 
-// Preview says what would become of some pods if they were created now. They
-// must be of one application, and there must be at least one.
-func (r *Reporter) Preview(records []*model.Pod) (x Explanation) {
-	x.Namespace, x.Name, x.Waiting = records[0].Namespace, records[0].Name, true
-	if !r.Config.Serves(records[0]) {
-		x.Waiting, x.Reason = false, "Berth would not schedule it: its schedulerName is "+records[0].Scheduler
+// Preview says what would become of the largest application among some pods, if
+// they were created now. There must be at least one pod.
+func (r *Reporter) Preview(pods []*model.Pod) (x Explanation) {
+	x.Namespace, x.Name, x.Waiting = pods[0].Namespace, pods[0].Name, true
+	records := r.largestApplication(pods)
+	if records == nil {
+		x.Waiting, x.Reason = false, "Berth would not schedule it: its schedulerName is "+pods[0].Scheduler
 		return x
 	}
 	r.workloads.Sketch(records, func(p *workload.Pod) {
@@ -51,6 +52,19 @@ func (r *Reporter) Preview(records []*model.Pod) (x Explanation) {
 		}
 	})
 	return x
+}
+
+// largestApplication leaves out the pods of other schedulers.
+func (r *Reporter) largestApplication(pods []*model.Pod) (largest []*model.Pod) {
+	byKey := map[workload.Key][]*model.Pod{}
+	for _, p := range pods {
+		if key, _ := workload.KeyOf(p); r.Config.Serves(p) {
+			if byKey[key] = append(byKey[key], p); len(byKey[key]) > len(largest) {
+				largest = byKey[key]
+			}
+		}
+	}
+	return largest
 }
 
 func (r *Reporter) previewRequest(x *Explanation, request *workload.Request) {
