@@ -8,7 +8,6 @@ import (
 	"github.com/berth/berth/internal/core/ledger"
 	"github.com/berth/berth/internal/core/model"
 	"github.com/berth/berth/internal/resources"
-	"github.com/berth/berth/queues"
 )
 
 // pick returns the least harmful victim that frees some of what is short: the one
@@ -41,16 +40,6 @@ func (s *search) pick(victims []*Victim, short resources.Vector, frees func(*Vic
 		}
 	}
 	return best
-}
-
-// pickUnder picks among the victims that free what a queue is short of.
-func (s *search) pickUnder(shortage *queues.Shortage) *Victim {
-	return s.pick(s.allVictims(), resources.Of(shortage.Resource, shortage.Missing), func(v *Victim) resources.Vector {
-		if v.app == nil || !shortage.Queue.Contains(v.app.Queue()) {
-			return resources.Vector{}
-		}
-		return v.charge
-	})
 }
 
 // reprieve gives back the victims that are not needed, the most harmful first.

@@ -132,8 +132,8 @@ func (s *search) attempt(batches []fit.Batch, domain fit.Nodes) (choice Choice, 
 		return choice, false
 	}
 	s.late = nil
-	if choice, fits = s.complete(batches, domain); !fits && s.crowded != nil {
-		s.freeGuarantees()
+	if choice, fits = s.complete(batches, domain); !fits && s.shortage() != nil {
+		s.freeQuotaWithRoom(batches, domain)
 		choice, fits = s.complete(batches, domain)
 	}
 	if fits {
@@ -215,33 +215,6 @@ func (s *search) nodesInPlay(plan fit.Plan, domain fit.Nodes) []*ledger.Node {
 		}
 	}
 	return inPlay
-}
-
-// freeQuota takes victims from under the queue whose maximum is in the way.
-func (s *search) freeQuota() bool {
-	for {
-		shortage := s.request.App.Account.Check(s.demand, nil)
-		if shortage == nil || !s.couldCure(shortage) || s.frozen {
-			return shortage == nil
-		}
-		v := s.pickUnder(shortage)
-		if v == nil {
-			return false
-		}
-		s.set(v, true)
-	}
-}
-
-// freeGuarantees takes victims from under crowded parents, for as long as there are any.
-func (s *search) freeGuarantees() {
-	leaf := s.request.App.Queue()
-	for shortage := leaf.OverGuarantee(s.demand); shortage != nil; shortage = leaf.OverGuarantee(s.demand) {
-		v := s.pickUnder(shortage)
-		if v == nil {
-			return
-		}
-		s.set(v, true)
-	}
 }
 
 // freeRoom takes victims until a node has room, and returns those it took.
