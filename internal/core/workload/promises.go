@@ -33,12 +33,14 @@ func (r *Request) Unpromised(n *ledger.Node) resources.Vector {
 	return r.freeBeside(n, func(promised *Request) bool { return promised.Single.Placeholder.Node() != n })
 }
 
-// UnpromisedSoon is Unpromised once the pods that are getting room on other nodes
+// UnpromisedSoon is Unpromised once the pods for which Berth has evicted on other nodes
 // have bound there, which ends their nominations. Nobody is evicted to make way for those.
 func (r *Request) UnpromisedSoon(n *ledger.Node) resources.Vector {
 	return r.freeBeside(n, func(promised *Request) bool {
-		evictsElsewhere := promised.IsEvicting() && n.ReservedFor() != promised
-		return promised.Single.Placeholder.Node() == nil && !evictsElsewhere
+		if held := promised.Single.Placeholder.Node(); held != nil {
+			return held != n && !promised.HasPaidFor(held, r.App.set.Clock.Now())
+		}
+		return !promised.IsEvicting() || n.ReservedFor() == promised
 	})
 }
 
