@@ -5,6 +5,10 @@ RUN ?= .
 # make verify runs go vet.
 TEST = go test -vet off -p 1 -timeout 90m -run '$(RUN)'
 
+# A program with the race detector sleeps for a second as it exits, and the
+# tests run berth hundreds of times.
+export GORACE += atexit_sleep_ms=0
+
 # The image's compiler settings. Whatever runs without the race detector uses
 # them too, so that CI compiles the libraries twice, and not three times.
 STATIC = CGO_ENABLED=0 GOFLAGS='$(strip $(GOFLAGS) -trimpath)'
