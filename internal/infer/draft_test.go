@@ -115,3 +115,22 @@ func TestWhatCannotBeDrafted(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyDraftedRayWorkersOfSeveralHostsHaveAHostIndex(t *testing.T) {
+	d, err := draftOf(t, `{apiVersion: ray.io/v1, kind: RayCluster, spec: {headGroupSpec: {template: TEMPLATE}, workerGroupSpecs: [
+	  {groupName: single, replicas: 2, template: TEMPLATE}, {groupName: multi, replicas: 1, numOfHosts: 2, template: TEMPLATE}]}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	roles, err := d.Pods(d.Templates)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, pod := range slices.Concat(roles...) {
+		got = append(got, pod.Labels[rayGroupKey]+"/"+pod.Labels["ray.io/worker-group-replica-index"]+"/"+pod.Labels["ray.io/replica-host-index"])
+	}
+	if want := []string{"headgroup//", "single/0/", "single/1/", "multi/0/0", "multi/0/1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -81,7 +81,10 @@ func (rayCluster) roleOf(pod labels.Labels) string { return pod.Get(rayGroupKey)
 func (rayCluster) labelsOf(_ string, r role, ordinal int) map[string]string {
 	added := map[string]string{rayGroupKey: r.name}
 	if hosts := r.replica; hosts > 0 {
-		added["ray.io/worker-group-replica-index"], added["ray.io/replica-host-index"] = strconv.Itoa(ordinal/hosts), strconv.Itoa(ordinal%hosts)
+		added["ray.io/worker-group-replica-index"] = strconv.Itoa(ordinal / hosts)
+	}
+	if hosts := r.replica; hosts > 1 {
+		added["ray.io/replica-host-index"] = strconv.Itoa(ordinal % hosts)
 	}
 	return added
 }
