@@ -81,6 +81,9 @@ func (s Slicing) SliceOf(pod labels.Labels) (Slice, error) {
 	}
 	replica, isReplicated := numberIn(pod, replicaLabels...)
 	index, isIndexed := numberIn(pod, indexLabels...)
+	if isWholeReplica := isReplicated && s.Replica == 1; isWholeReplica && !isIndexed {
+		index, isIndexed = 0, true // KubeRay does not number a replica's only host
+	}
 	switch {
 	case s.Size == 0 && s.Replica > 0 && !isReplicated:
 		return Slice{}, fmt.Errorf("%s: the pod has no label that says which replica it is in, such as %s", sliceTopologyKey, replicaLabels[1])

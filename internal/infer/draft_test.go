@@ -43,6 +43,10 @@ func TestDraftedPodsAreInferredLikeRealOnes(t *testing.T) {
 		`{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, ` + sliced + `, spec: {leaderWorkerTemplate: {size: 3, workerTemplate: TEMPLATE}}}`: {
 			"Job w-leader leader  0", "LeaderWorkerSet w worker  0", "LeaderWorkerSet w worker  1",
 		},
+		`{apiVersion: ray.io/v1, kind: RayCluster, ` + sliced + `, spec: {headGroupSpec: {template: TEMPLATE},
+		  workerGroupSpecs: [{groupName: g, replicas: 4, template: TEMPLATE}]}}`: {
+			"RayCluster w headgroup  0", "RayCluster w g  0", "RayCluster w g  0", "RayCluster w g  1", "RayCluster w g  1",
+		},
 		`{apiVersion: batch/v1, kind: CronJob, metadata: {labels: {berth.dev/queue: q}}, spec: {jobTemplate: {spec: {parallelism: 2, template: TEMPLATE}}}}`: {
 			"Job w  q 0", "Job w  q 0",
 		},
