@@ -28,6 +28,20 @@ func draftOf(t *testing.T, text string) (*Draft, error) {
 	return kinds.Draft(manifest, "ns")
 }
 
+// draftedPods takes it that the API server leaves the templates as they are.
+func draftedPods(t *testing.T, text string) (*Draft, []*v1.Pod) {
+	t.Helper()
+	d, err := draftOf(t, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	roles, err := d.Pods(d.Templates)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d, slices.Concat(roles...)
+}
+
 // Each drafted pod is shown as its controller, its role, its queue and its slice.
 func TestDraftedPodsAreInferredLikeRealOnes(t *testing.T) {
 	const sliced = `metadata: {annotations: {berth.dev/slice-topology: rack, berth.dev/slice-size: "2"}}`
@@ -54,20 +68,13 @@ func TestDraftedPodsAreInferredLikeRealOnes(t *testing.T) {
 			"Simulation w x  0", "Simulation w z  0",
 		},
 	} {
-		d, err := draftOf(t, text)
-		if err != nil {
-			t.Fatal(err)
-		}
+		d, pods := draftedPods(t, text)
 		tracker := NewTracker(Config{ByDefault: true, Kinds: Kinds{d.source.owner.kind}})
 		for _, o := range d.Owners {
 			tracker.SetOwner(o)
 		}
-		roles, err := d.Pods(d.Templates)
-		if err != nil {
-			t.Fatal(err)
-		}
 		var got []string
-		for _, pod := range slices.Concat(roles...) {
+		for _, pod := range pods {
 			podLabels := labels.Set(pod.Labels)
 			i := tracker.Infer(Pod{Namespace: "ns", Labels: podLabels, Controller: ControllerOf(pod), Membership: new(gang.Read(pod))})
 			slice, err := groupOf(i.Gang, i.Role).Slicing.SliceOf(podLabels)
@@ -121,17 +128,10 @@ func TestWhatCannotBeDrafted(t *testing.T) {
 }
 
 func TestOnlyDraftedRayWorkersOfSeveralHostsHaveAHostIndex(t *testing.T) {
-	d, err := draftOf(t, `{apiVersion: ray.io/v1, kind: RayCluster, spec: {headGroupSpec: {template: TEMPLATE}, workerGroupSpecs: [
+	_, pods := draftedPods(t, `{apiVersion: ray.io/v1, kind: RayCluster, spec: {headGroupSpec: {template: TEMPLATE}, workerGroupSpecs: [
 	  {groupName: single, replicas: 2, template: TEMPLATE}, {groupName: multi, replicas: 1, numOfHosts: 2, template: TEMPLATE}]}}`)
-	if err != nil {
-		t.Fatal(err)
-	}
-	roles, err := d.Pods(d.Templates)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var got []string
-	for _, pod := range slices.Concat(roles...) {
+	for _, pod := range pods {
 		got = append(got, pod.Labels[rayGroupKey]+"/"+pod.Labels["ray.io/worker-group-replica-index"]+"/"+pod.Labels["ray.io/replica-host-index"])
 	}
 	if want := []string{"headgroup//", "single/0/", "single/1/", "multi/0/0", "multi/0/1"}; !slices.Equal(got, want) {

@@ -112,15 +112,23 @@ func overlaid(common, own []container) []container {
 	return append(slices.DeleteFunc(slices.Clone(common), isReplaced), own...)
 }
 
+// Flink puts these labels on its pods.
+const (
+	flinkModeKey    = "type"
+	flinkNameKey    = "app"
+	flinkRoleKey    = "component"
+	flinkNativeMode = "flink-native-kubernetes"
+)
+
 func (flinkDeployment) workloadOf(pod labels.Labels) string {
-	if mode := pod.Get("type"); mode == "flink-native-kubernetes" || mode == "flink-standalone-kubernetes" {
-		return pod.Get("app")
+	if mode := pod.Get(flinkModeKey); mode == flinkNativeMode || mode == "flink-standalone-kubernetes" {
+		return pod.Get(flinkNameKey)
 	}
 	return ""
 }
 
-func (flinkDeployment) roleOf(pod labels.Labels) string { return pod.Get("component") }
+func (flinkDeployment) roleOf(pod labels.Labels) string { return pod.Get(flinkRoleKey) }
 
 func (flinkDeployment) labelsOf(name string, r role, _ int) map[string]string {
-	return map[string]string{"type": "flink-native-kubernetes", "app": name, "component": r.name}
+	return map[string]string{flinkModeKey: flinkNativeMode, flinkNameKey: name, flinkRoleKey: r.name}
 }

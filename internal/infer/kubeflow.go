@@ -8,7 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-const kubeflowPrefix = "training.kubeflow.org/"
+const (
+	kubeflowPrefix = "training.kubeflow.org/"
+	replicaTypeKey = kubeflowPrefix + "replica-type"
+	mpiRoleKey     = kubeflowPrefix + "job-role"
+)
 
 // kubeflowJob has the fields of PyTorchJob, TFJob and MPIJob, which differ little.
 type kubeflowJob struct {
@@ -57,12 +61,14 @@ func (j kubeflowJob) workload(specs replicaSpecs, order ...string) workload {
 
 type byReplicaType struct{}
 
-func (byReplicaType) roleOf(pod labels.Labels) string {
-	return pod.Get(kubeflowPrefix + "replica-type")
-}
+func (byReplicaType) roleOf(pod labels.Labels) string { return pod.Get(replicaTypeKey) }
 
 func (byReplicaType) labelsOf(name string, r role, ordinal int) map[string]string {
-	return merged(r.numbered(kubeflowPrefix+"replica-index", ordinal), map[string]string{kubeflowPrefix + "job-name": name, kubeflowPrefix + "replica-type": r.name})
+	return kubeflowLabels(replicaTypeKey, name, r, ordinal)
+}
+
+func kubeflowLabels(roleKey, name string, r role, ordinal int) map[string]string {
+	return merged(r.numbered(kubeflowPrefix+"replica-index", ordinal), map[string]string{kubeflowPrefix + "job-name": name, roleKey: r.name})
 }
 
 type pyTorchJob struct{ byReplicaType }
@@ -100,8 +106,8 @@ func (mpiJob) describe(object *unstructured.Unstructured) (workload, error) {
 	return w, err
 }
 
-func (mpiJob) roleOf(pod labels.Labels) string { return pod.Get(kubeflowPrefix + "job-role") }
+func (mpiJob) roleOf(pod labels.Labels) string { return pod.Get(mpiRoleKey) }
 
 func (mpiJob) labelsOf(name string, r role, ordinal int) map[string]string {
-	return merged(r.numbered(kubeflowPrefix+"replica-index", ordinal), map[string]string{kubeflowPrefix + "job-name": name, kubeflowPrefix + "job-role": r.name})
+	return kubeflowLabels(mpiRoleKey, name, r, ordinal)
 }

@@ -79,11 +79,11 @@ func (rayCluster) describe(object *unstructured.Unstructured) (workload, error) 
 func (rayCluster) roleOf(pod labels.Labels) string { return pod.Get(rayGroupKey) }
 
 func (rayCluster) labelsOf(_ string, r role, ordinal int) map[string]string {
-	added := map[string]string{rayGroupKey: r.name}
-	if hosts := r.replica; hosts > 0 {
+	added, hosts := map[string]string{rayGroupKey: r.name}, r.replica
+	if hosts > 0 {
 		added["ray.io/worker-group-replica-index"] = strconv.Itoa(ordinal / hosts)
 	}
-	if hosts := r.replica; hosts > 1 {
+	if hosts > 1 {
 		added["ray.io/replica-host-index"] = strconv.Itoa(ordinal % hosts)
 	}
 	return added
